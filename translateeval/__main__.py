@@ -1,0 +1,3 @@
+from translateeval.cli.main import main
+
+main(prog_name="translateeval")

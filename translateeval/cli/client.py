@@ -1,0 +1,223 @@
+"""The HTTP API as commands use it.
+
+@click.command()
+@server_options
+def example(url: str | None, token: str | None, as_json: bool) -> None:
+    with connect(url, token) as api:
+        task = wait_for_evaluation(api, api.get("/tasks", limit=1)[0]["id"])
+"""
+
+import io
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import click
+import httpx
+
+from translateeval.cli.output import Advance, CommandError, json_option, progress
+
+ACTIVE_STATUSES = frozenset({"queued", "preprocessing", "running", "cancelling"})
+_LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
+# Validating two million rows takes minutes, and happens within one request.
+_TIMEOUT = httpx.Timeout(1800, connect=10)
+_RESTART_SECONDS = 60
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+class ApiError(CommandError):
+    """The server refused a request. `status` is None where no answer came."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def server_options(command: Command) -> Command:
+    """Give a command the parameters `url`, `token` and `as_json`."""
+    url = click.option(
+        "--url",
+        envvar="TRANSLATION_EVAL_URL",
+        show_envvar=True,
+        metavar="URL",
+        help="The server to use, instead of this machine's own.",
+    )
+    token = click.option(
+        "--token",
+        envvar="TRANSLATION_EVAL_TOKEN",
+        show_envvar=True,
+        metavar="TOKEN",
+        help="An API token of that server.",
+    )
+    return url(token(json_option(command)))
+
+
+class Api:
+    """Paths are given without the `/api` prefix. Every failure raises ApiError."""
+
+    def __init__(self, url: str, http: httpx.Client) -> None:
+        self.url = url
+        self._http = http
+
+    def link(self, page: str) -> str:
+        return self.url + page
+
+    def get(self, path: str, /, **query: Any) -> Any:
+        """GET a JSON reply. Query values of None are left out."""
+        return self.request("GET", path, params=_given(query))
+
+    def post(self, path: str, body: Any = None) -> Any:
+        return self.request("POST", path, json=body)
+
+    def request(self, method: str, path: str, **options: Any) -> Any:
+        with self._send(method, path, **options) as response:
+            response.read()
+        try:
+            return response.json()
+        except ValueError:
+            raise ApiError(f"{self.url} does not answer like a TranslateEval server.") from None
+
+    def items(self, path: str, /, **query: Any) -> Iterator[Any]:
+        """Yield the items of a paged route, fetching pages as they are needed."""
+        page = 1
+        while True:
+            reply = self.get(path, **{"page_size": 100, **query, "page": page})
+            yield from reply["items"]
+            if page * reply["page_size"] >= reply["total"]:
+                return
+            page += 1
+
+    def upload(self, path: str, file: Path, fields: Mapping[str, str] | None = None) -> Any:
+        """POST a file as the multipart field `file`, with a progress bar."""
+        with progress(f"Uploading {file.name}") as advance, _WatchedFile(file, advance) as content:
+            return self.request("POST", path, files={"file": (file.name, content)}, data=fields)
+
+    def download(self, path: str, target: IO[bytes], /, **query: Any) -> None:
+        with self._send("GET", path, params=_given(query)) as response:
+            for chunk in response.iter_bytes():
+                target.write(chunk)
+
+    @contextmanager
+    def _send(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+        try:
+            with self._http.stream(method, f"{self.url}/api{path}", **options) as response:
+                if not response.is_success:
+                    response.read()
+                    raise ApiError(_explain(response), response.status_code)
+                yield response
+        except (httpx.RequestError, httpx.InvalidURL) as error:
+            raise ApiError(f"No answer from {self.url}: {error}") from None
+
+
+class _WatchedFile(io.FileIO):
+    def __init__(self, path: Path, advance: Advance) -> None:
+        super().__init__(path)
+        self._size = path.stat().st_size
+        self._advance = advance
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        chunk = super().read(size)
+        self._advance(self.tell(), self._size)
+        return chunk
+
+
+@contextmanager
+def connect(url: str | None, token: str | None) -> Iterator[Api]:
+    """Open the server at `url`, or else the data folder's own, which is started if need be."""
+    with ExitStack() as stack:
+        if url is None:
+            from translateeval.local import server
+
+            local = stack.enter_context(server.connect())
+            url, token = local.url, local.token
+        url = url.strip().rstrip("/").removesuffix("/api")
+        http = httpx.Client(
+            headers={"Accept-Language": "en", **_authorization(token)},
+            timeout=_TIMEOUT,
+            # A proxy named in the environment cannot reach this machine's loopback address.
+            trust_env=_host(url) not in _LOOPBACK,
+        )
+        yield Api(url, stack.enter_context(http))
+
+
+def wait_for_import(api: Api, job: Mapping[str, Any]) -> Any:
+    """Wait for a commit job and return its `result`. Raises CommandError if it failed."""
+    with progress("Importing"):
+        for state in _poll(api, f"/import-commit-jobs/{job['id']}"):
+            if state["status"] not in ACTIVE_STATUSES:
+                break
+    if state["status"] != "completed":
+        raise CommandError(f"The import failed: {state['error']}")
+    return state["result"]
+
+
+def wait_for_evaluation(api: Api, task_id: str) -> Any:
+    """Wait for an evaluation to end, well or badly, and return it."""
+    with progress("Scoring") as advance:
+        for task in _poll(api, f"/tasks/{task_id}"):
+            done = task["completed_items"] + task["failed_items"] + task["cancelled_items"]
+            advance(done, task["total_items"])
+            if task["status"] not in ACTIVE_STATUSES:
+                break
+    return task
+
+
+def _poll(api: Api, path: str) -> Iterator[Any]:
+    """Yield a route's reply for ever, ever more slowly, and sit out a restart of the server."""
+    pause = 0.05
+    last_answer = time.monotonic()
+    while True:
+        try:
+            yield api.get(path)
+            last_answer = time.monotonic()
+        except ApiError as error:
+            refused = error.status is not None and error.status < 500
+            if refused or time.monotonic() - last_answer > _RESTART_SECONDS:
+                raise
+        time.sleep(pause)
+        pause = min(pause * 1.2, 1)
+
+
+def _given(query: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in query.items() if value is not None}
+
+
+def _host(url: str) -> str:
+    try:
+        parsed = httpx.URL(url)
+    except httpx.InvalidURL as error:
+        raise click.BadParameter(str(error), param_hint="--url") from None
+    if parsed.scheme not in ("http", "https") or not parsed.host:
+        raise click.BadParameter("it must start with http:// or https://", param_hint="--url")
+    return parsed.host
+
+
+def _authorization(token: str | None) -> dict[str, str]:
+    if not (token := (token or "").strip()):
+        return {}
+    if not (token.isascii() and token.isprintable()):
+        raise click.BadParameter("it holds characters that no token has", param_hint="--token")
+    return {"Authorization": f"Bearer {token}"}
+
+
+def _explain(response: httpx.Response) -> str:
+    if response.status_code == 401:
+        return (
+            "The server wants a valid API token. Make one on its account page, "
+            "and give it with --token or TRANSLATION_EVAL_TOKEN."
+        )
+    if response.is_redirect:
+        return f"The server redirects to {response.headers.get('Location')}. Check --url."
+    try:
+        detail = response.json()["detail"]
+    except (ValueError, KeyError, TypeError):
+        return f"{response.url} answered {response.status_code} {response.reason_phrase}."
+    match detail:
+        case {"message": message}:
+            return str(message)
+        case list():
+            return "\n".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in detail)
+    return str(detail)

@@ -1,0 +1,100 @@
+"""What commands print. Answers go to stdout; progress, warnings and errors go to stderr.
+
+Names and sentences come from users, so nothing here reads markup or passes on a control code.
+"""
+
+import json
+import re
+import sys
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import click
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.table import Column, Table
+from rich.text import Text
+
+NO_VALUE = "-"
+# C0 and C1 controls but the line feed, and the bidirectional overrides, which reorder a whole row.
+_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNLIMITED_WIDTH = 10_000
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on stdout.")
+
+
+class CommandError(Exception):
+    """Ends a command with exit status 1. `details` join the `error` key of the JSON output."""
+
+    def __init__(self, message: str, **details: Any) -> None:
+        super().__init__(message)
+        self.details = details
+
+
+class Advance(Protocol):
+    def __call__(self, done: int, total: int | None) -> None: ...
+
+
+def plain(text: str) -> str:
+    """The text with each control code spelled out, so that a terminal shows it and obeys none."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def print_json(value: Any) -> None:
+    # Escaped to ASCII, it survives any terminal's encoding and holds no control code.
+    click.echo(json.dumps(value, indent=2))
+
+
+def say(text: str = "", *, style: str = "") -> None:
+    """Print part of the answer. Commands do not call this under `--json`."""
+    Console().print(Text(plain(text), style=style), soft_wrap=True)
+
+
+def note(text: str, *, style: str = "") -> None:
+    Console(stderr=True).print(Text(plain(text), style=style), soft_wrap=True)
+
+
+def warn(text: str) -> None:
+    note(f"Warning: {text}", style="yellow")
+
+
+def number(value: float | None, digits: int = 2) -> str:
+    return NO_VALUE if value is None else f"{value:,.{digits}f}"
+
+
+def percent(rate: float | None) -> str:
+    return NO_VALUE if rate is None else f"{rate:.1%}"
+
+
+def print_table(
+    headers: Sequence[str], rows: Iterable[Sequence[object]], *, right: Collection[str] = ()
+) -> None:
+    """Print a table whose `right` columns are right-aligned. A row stays whole in a pipe."""
+    columns = [
+        Column(Text(plain(header)), justify="right" if header in right else "left", overflow="fold")
+        for header in headers
+    ]
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(NO_VALUE if cell is None else plain(str(cell))) for cell in row))
+    Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH).print(table)
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Advance]:
+    """Show a bar on a terminal. Yields `advance(done, total)`; a total of None is unknown."""
+    bar = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        disable=not sys.stderr.isatty(),
+    )
+    with bar:
+        task = bar.add_task(plain(label), total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
