@@ -1,0 +1,91 @@
+"""95% intervals. Each function gives None where fewer than two clusters leave nothing to vary."""
+
+import math
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .units import Scorer, Units, mean_score, resampled_sums
+
+_Z = NormalDist().inv_cdf(0.975)
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+
+
+def interval(
+    statistics: NDArray, score: Scorer, clusters: NDArray | None = None
+) -> Interval | None:
+    """The bootstrap interval of `score` over rows of per-sample statistics."""
+    units = Units.of(len(statistics), clusters)
+    if units.count < 2:
+        return None
+    return _percentiles(score(resampled_sums(units.pool(statistics))), units.count)
+
+
+def difference_interval(
+    baseline: NDArray, candidate: NDArray, score: Scorer, clusters: NDArray | None = None
+) -> Interval | None:
+    """The paired bootstrap interval of candidate minus baseline, whose rows must correspond."""
+    units = Units.of(len(baseline), clusters)
+    if units.count < 2:
+        return None
+    before, after = (score(resampled_sums(units.pool(side))) for side in (baseline, candidate))
+    return _percentiles(after - before, units.count)
+
+
+def macro_mean_interval(
+    values: NDArray, languages: NDArray, clusters: NDArray | None = None
+) -> Interval | None:
+    """The bootstrap interval of the mean of the languages' means."""
+    if not len(values):
+        return None
+    weights, residuals = _within(values, languages)
+    # The languages are fixed, so how far they lie apart must not count as noise.
+    centred = residuals + weights @ values
+    return interval(np.column_stack([centred * weights, weights]), mean_score, clusters)
+
+
+def rate_interval(
+    passed: NDArray, clusters: NDArray | None = None, languages: NDArray | None = None
+) -> Interval | None:
+    """Wilson's interval for the share that passed; with `languages`, for the mean of their shares.
+
+    A bootstrap would give 20 passes of 20 an interval of no width. Clusters enter through the
+    effective sample size (Kish), which never exceeds that of independent samples.
+    """
+    cluster = np.arange(len(passed)) if clusters is None else clusters
+    count = np.count_nonzero(np.bincount(cluster))
+    if count < 2:
+        return None
+    weights, residuals = _within(passed, np.zeros_like(cluster) if languages is None else languages)
+    rate = float(np.clip(weights @ passed, 0, 1))
+    variance = np.square(np.bincount(cluster, weights * residuals)).sum()
+    if variance > 0:
+        size = min(rate * (1 - rate) / variance, 1 / np.square(weights).sum())
+    else:
+        size = 1 / np.square(np.bincount(cluster, weights)).sum()
+    pull = _Z**2 / size
+    centre = (rate + pull / 2) / (1 + pull)
+    half = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
+    return Interval(max(0.0, float(centre - half)), min(1.0, float(centre + half)))
+
+
+def _within(values: NDArray, strata: NDArray) -> tuple[NDArray, NDArray]:
+    """Weights that count the strata equally, and each value's distance from its stratum's mean."""
+    sizes = np.bincount(strata)
+    means = np.bincount(strata, values) / np.maximum(sizes, 1)
+    return 1 / (sizes[strata] * np.count_nonzero(sizes)), values - means[strata]
+
+
+def _percentiles(scores: NDArray, units: int) -> Interval:
+    """Plain 2.5% tails are too narrow for few units; these are widened as Student's t would."""
+    from scipy.special import stdtrit  # slow to import
+
+    tail = NormalDist().cdf(math.sqrt(units / (units - 1)) * stdtrit(units - 1, 0.025))
+    low, high = np.quantile(scores, [tail, 1 - tail], method="weibull")
+    return Interval(float(low), float(high))
