@@ -1,0 +1,1 @@
+"""What a method says about itself: its manifest, its card and its dependency class."""
