@@ -1,0 +1,112 @@
+"""The data folder of an installation, and the addresses and secrets that follow from it."""
+
+import hashlib
+import os
+import re
+import secrets
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+import platformdirs
+
+DATABASE_NAME = "translateeval"
+# Postgres allows its socket folder 93 bytes, and that folder is `postgres` inside this one.
+# Commas, spaces and the like would need escaping in each program's own way.
+USABLE_SOCKET_DIR = re.compile(r"[A-Za-z0-9_./-]{1,80}")
+
+
+def setting(name: str) -> str:
+    """The value of `TRANSLATION_EVAL_<name>`; empty when it is not set."""
+    return os.environ.get(f"TRANSLATION_EVAL_{name}", "")
+
+
+@dataclass(frozen=True)
+class Home:
+    """Reading an attribute starts nothing and creates nothing."""
+
+    path: Path
+
+    @classmethod
+    def current(cls) -> "Home":
+        if chosen := setting("HOME"):
+            return cls(Path(chosen).expanduser().resolve())
+        checkout = Path(__file__).resolve().parents[2]
+        if (checkout / "pyproject.toml").is_file():
+            return cls((checkout / "var").resolve())
+        return cls(platformdirs.user_data_path("translateeval").resolve())
+
+    @property
+    def import_dir(self) -> Path:
+        return Path(setting("IMPORT_DIR") or self.path / "imports").expanduser().resolve()
+
+    @property
+    def log_dir(self) -> Path:
+        return self.path / "logs"
+
+    @property
+    def run_dir(self) -> Path:
+        """Locks and process records: nothing here matters once all has stopped."""
+        return self.path / "run"
+
+    @property
+    def socket_dir(self) -> Path:
+        if USABLE_SOCKET_DIR.fullmatch(str(self.run_dir)):
+            return self.run_dir
+        # Not $TMPDIR: it can be long too, and differs between a user's shells.
+        digest = hashlib.sha256(os.fsencode(self.path)).hexdigest()[:16]
+        return Path("/tmp") / f"translateeval-{os.geteuid()}-{digest}"
+
+    @property
+    def postgres_socket_dir(self) -> Path:
+        return self.socket_dir / "postgres"
+
+    @property
+    def redis_socket(self) -> Path:
+        return self.socket_dir / "redis.sock"
+
+    @property
+    def database_url(self) -> str:
+        """For dj-database-url, psycopg and psql."""
+        host = quote(str(self.postgres_socket_dir), safe="")
+        private = f"postgresql://{DATABASE_NAME}@{host}:5432/{DATABASE_NAME}"
+        return setting("DATABASE_URL") or private
+
+    @property
+    def redis_url(self) -> str:
+        """For redis-py."""
+        return setting("REDIS_URL") or f"unix://{self.redis_socket}"
+
+    @property
+    def broker_url(self) -> str:
+        """The same server for Celery, which has its own spelling of a socket's address."""
+        if not self.redis_url.startswith("unix://"):
+            return self.redis_url
+        address = self.redis_url.removeprefix("unix://")
+        return "redis+socket://" + re.sub(r"(?<=[?&])db=", "virtual_host=", address)
+
+    def create(self) -> None:
+        for folder in (self.path, self.run_dir, self.log_dir):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def secret_key(self) -> str:
+        return setting("SECRET_KEY") or self._secret("secret-key")
+
+    def owner_token(self) -> str:
+        """The API token of the owner's account, which the sign-in link and the local CLI use."""
+        return self._secret("owner-token")
+
+    def _secret(self, name: str) -> str:
+        path = self.path / name
+        if not path.exists():
+            self.create()
+            # A link appears whole or not at all, and of two racing processes only one makes it.
+            with tempfile.NamedTemporaryFile("w", dir=self.path) as draft:
+                draft.write(secrets.token_hex(32) + "\n")
+                draft.flush()
+                os.fsync(draft.fileno())
+                with suppress(FileExistsError):
+                    os.link(draft.name, path)
+        return path.read_text().strip()

@@ -1,0 +1,145 @@
+"""Keeping the private Postgres and Redis running for as long as anybody uses them."""
+
+import json
+import os
+import shutil
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Protocol
+
+from translateeval.local import locks, processes
+from translateeval.local.errors import StartError
+from translateeval.local.home import Home, setting
+from translateeval.local.postgres import Postgres
+from translateeval.local.processes import Process
+from translateeval.local.redis import Redis
+
+START_SECONDS = 600  # Postgres may have a long log to replay after a crash.
+LEFTOVER_SECONDS = 30
+STOP_SECONDS = 60
+
+
+class Service(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def stop_signal(self) -> signal.Signals: ...
+
+    def answers(self) -> bool: ...
+
+    def launch(self, *, lock: int, log: Path) -> Process:
+        """Start the server. It must inherit the file descriptor `lock`."""
+
+
+@contextmanager
+def running(home: Home) -> Iterator[None]:
+    """Have the private servers run, except those that a URL setting replaces.
+
+    Any number of processes may be inside at once. The first starts the servers and the last to
+    leave stops them, including ones that a killed process left behind.
+    """
+    try:
+        home.create()
+    except OSError as error:
+        raise StartError(
+            f"The data folder {home.path} cannot be used: {error.strerror}. "
+            "Set TRANSLATION_EVAL_HOME to a folder that you can write to."
+        ) from error
+    with ExitStack() as stack:
+        stack.callback(_stop_if_unused, home)
+        stack.enter_context(locks.shared(home.run_dir / "services.users"))
+        ensure(home)
+        yield
+
+
+def ensure(home: Home) -> None:
+    """Start whichever private server does not run, and wait until all answer."""
+    with locks.exclusive(home.run_dir / "services.lock"):
+        for service in _private(home):
+            _make_socket_dir(home)
+            _start(home, service)
+
+
+def all_alive(home: Home) -> bool:
+    return len(alive(home)) == len(_private(home))
+
+
+def alive(home: Home) -> dict[str, Process]:
+    """The private servers that run, by name."""
+    found = {service.name: _recorded(home, service) for service in _private(home)}
+    return {name: process for name, process in found.items() if process and process.is_alive()}
+
+
+def _private(home: Home) -> list[Service]:
+    by_setting: dict[str, Service] = {"DATABASE_URL": Postgres(home), "REDIS_URL": Redis(home)}
+    return [service for name, service in by_setting.items() if not setting(name)]
+
+
+def _make_socket_dir(home: Home) -> None:
+    home.socket_dir.mkdir(mode=0o700, exist_ok=True)
+    if home.socket_dir.lstat().st_uid != os.geteuid():
+        raise StartError(
+            f"{home.socket_dir} belongs to another user. Start TranslateEval as that user, "
+            "or set TRANSLATION_EVAL_HOME to a folder of your own."
+        )
+    home.socket_dir.chmod(0o700)
+
+
+def _start(home: Home, service: Service) -> None:
+    log = home.log_dir / f"{service.name}.log"
+    began = time.monotonic()
+    launched = False
+    while not service.answers():
+        process = _recorded(home, service)
+        waited = time.monotonic() - began
+        if process and process.is_alive():
+            if waited > START_SECONDS:
+                raise StartError(f"{service.name} does not answer. {processes.end_of_log(log)}")
+        elif launched:
+            raise StartError(f"{service.name} did not start. {processes.end_of_log(log)}")
+        elif _launch(home, service, log):
+            launched = True
+        elif waited > LEFTOVER_SECONDS:
+            raise StartError(
+                f"A {service.name} that cannot be reached from here is using {home.path}. If the "
+                "folder is shared with another machine, stop TranslateEval there, or use its "
+                "server with --url."
+            )
+        time.sleep(0.05)
+
+
+def _launch(home: Home, service: Service, log: Path) -> bool:
+    """False while any process of an earlier server lives, on this machine or another."""
+    with locks.if_free(home.run_dir / f"{service.name}.lock") as lock:
+        if lock is None:
+            return False
+        process = service.launch(lock=lock.fileno(), log=log)
+        _record_path(home, service).write_text(json.dumps(asdict(process)))
+        return True
+
+
+def _record_path(home: Home, service: Service) -> Path:
+    return home.run_dir / f"{service.name}.json"
+
+
+def _recorded(home: Home, service: Service) -> Process | None:
+    try:
+        return Process(**json.loads(_record_path(home, service).read_text()))
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def _stop_if_unused(home: Home) -> None:
+    with locks.exclusive(home.run_dir / "services.lock"):
+        if locks.is_held(home.run_dir / "services.users"):
+            return
+        for service in _private(home):
+            if process := _recorded(home, service):
+                processes.stop([process], patience=STOP_SECONDS, number=service.stop_signal)
+        if home.socket_dir != home.run_dir:
+            shutil.rmtree(home.socket_dir, ignore_errors=True)
