@@ -1,0 +1,185 @@
+"""Cheap signs that a translation went wrong. They explain scores and never change one.
+
+Each check is relative to the sample's references: what a reference does too is not a fault. The
+limits were tuned so that independent human translations seldom raise a flag.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from enum import IntFlag
+from functools import cache
+
+from .numerals import all_numbers, figures, significant_digits, spelled_numbers
+
+
+class Flag(IntFlag):
+    """The values are stored, and the lower-case names appear in URLs and the API."""
+
+    BLANK = 1
+    SOURCE_COPIED = 2
+    WRONG_SCRIPT = 4
+    TRADITIONAL = 8
+    REPETITION = 16
+    TOO_SHORT = 32
+    TOO_LONG = 64
+    NUMBERS_CHANGED = 128
+    LEAKED_THINKING = 256
+    CHAT_PREAMBLE = 512
+
+
+_THINKING = re.compile(r"</?(?:think|thinking|thought|reasoning)>|<\|\w{1,24}\|>|\[/?THINK]", re.I)
+_PREAMBLE = re.compile(
+    r"""[\W_]{0,8}(?:
+        (?:(?:sure|certainly|of\ course|okay|ok|好的|当然|當然|没问题)\b.{0,30}?)?
+        (?:here(?:'s|’s|\ is|\ are)|below\ is|以下(?:是|为|為)|下面是|这是|這是)
+        .{0,60}?(?:translat|翻[译譯]|[译譯]文).{0,40}?[:：\n]
+      | (?:the\ )?(?:\w+\ )?translat(?:ion|ed\ text)\b.{0,30}?[:：]
+      | (?:这[句段].{0,12}|中文|简体中文)?
+        (?:翻[译譯]|[译譯]文)(?:成.{1,4})?(?:一下|结果|如下|为|是)?\W{0,3}[:：]
+      | (?:i\ apologi[sz]e|i(?:'m|’m|\ am)\ sorry|i\ (?:cannot|can't|will\ not)|很?抱歉|对不起)
+        .{0,120}?(?:translat|翻[译譯])
+      | as\ an\ ai\b | 作为一?个?\s?(?:AI|人工智能)
+    )""",
+    re.I | re.X | re.S,
+)
+_MARKUP = re.compile(r"https?://[!-~]+|@[A-Za-z0-9_]+|<[^<>]{1,200}>")
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+_DIGIT = re.compile(r"\d")
+# One translator's 19:00 is another's 7 p.m.
+_CLOCK = re.compile(r"(?<!\d)\d\d?[:：]\d\d")
+
+# A Chinese character or Korean syllable says about as much as this many letters.
+_DENSE_SCRIPTS = {"CJK": 3, "HANGUL": 2, "KANA": 2}
+
+
+def flag_translation(source: str, translation: str, references: Sequence[str]) -> Flag:
+    """The flags that the translation raises against every one of its references."""
+    flags = _against(source, translation, references[0])
+    for reference in references[1:]:
+        flags &= _against(source, translation, reference)
+    return flags
+
+
+def _against(source: str, translation: str, reference: str) -> Flag:
+    if translation == reference:
+        return Flag(0)
+    if all(unicodedata.category(character)[0] in "ZC" for character in translation):
+        return Flag.BLANK
+    checks: dict[Flag, object] = {
+        Flag.LEAKED_THINKING: _THINKING.search(translation) and not _THINKING.search(source),
+        Flag.CHAT_PREAMBLE: _PREAMBLE.match(translation) and not _PREAMBLE.match(reference),
+    }
+    if _copies(translation, source) and not _copies(reference, source):
+        # A copy explains its script and its length.
+        checks[Flag.SOURCE_COPIED] = True
+    else:
+        checks |= _check_words(
+            *(_MARKUP.sub("", text) for text in (source, translation, reference))
+        )
+    return Flag(sum(flag for flag, raised in checks.items() if raised))
+
+
+def _check_words(source: str, translation: str, reference: str) -> dict[Flag, object]:
+    found, expected = _Letters(translation), _Letters(reference)
+    wrong_script = _wrong_script(found, expected) and not _copies(reference, source)
+    return {
+        Flag.WRONG_SCRIPT: wrong_script,
+        Flag.TRADITIONAL: not wrong_script and _turns_traditional(found, expected),
+        Flag.REPETITION: _repeats(translation, reference),
+        Flag.TOO_SHORT: found.length + 5 < 0.4 * expected.length,
+        Flag.TOO_LONG: found.length > 2.5 * expected.length + 30,
+        Flag.NUMBERS_CHANGED: _changes_numbers(source, translation, reference),
+    }
+
+
+class _Letters:
+    """How much of a text is in each script, in letters' worth."""
+
+    def __init__(self, text: str) -> None:
+        kinds = Counter(map(_kind, text))
+        self.traditional = kinds.pop("traditional", 0)
+        self.simplified = kinds.pop("simplified", 0)
+        kinds["CJK"] += self.traditional + self.simplified
+        kinds.pop("", None)
+        self.scripts = {name: count * _DENSE_SCRIPTS.get(name, 1) for name, count in kinds.items()}
+        self.length = sum(self.scripts.values())
+
+    def share(self, script: str) -> float:
+        return self.scripts.get(script, 0) / max(self.length, 1)
+
+
+@cache
+def _kind(character: str) -> str:
+    """The script, as Unicode names it; "" for what is not a letter."""
+    if unicodedata.category(character)[0] not in "LM":
+        return ""
+    script = unicodedata.name(character, "").removeprefix("FULLWIDTH ").partition(" ")[0]
+    if script in ("HIRAGANA", "KATAKANA"):
+        return "KANA"
+    if script == "CJK":
+        # The national character sets of the two scripts tell them apart without a table of ours.
+        mainland, taiwan = (bool(character.encode(name, "ignore")) for name in ("gb2312", "big5"))
+        if mainland != taiwan:
+            return "simplified" if mainland else "traditional"
+    return script
+
+
+def _wrong_script(found: _Letters, expected: _Letters) -> bool:
+    if found.length < 4 or expected.length < 4:
+        return False
+    if expected.share("KANA") == 0 and found.share("KANA") > 0.2:
+        return True
+    foreign = sum(
+        max(0, found.share(script) - 2 * expected.share(script)) for script in found.scripts
+    )
+    return foreign > 0.7
+
+
+def _turns_traditional(found: _Letters, expected: _Letters) -> bool:
+    return (
+        found.traditional > max(found.simplified, expected.traditional)
+        and expected.simplified >= expected.traditional
+        # Japanese uses forms from both sets.
+        and "KANA" not in expected.scripts
+    )
+
+
+def _copies(text: str, source: str) -> bool:
+    """Whether the text is the source, or holds all of a long one, apart from case and marks."""
+    if 2 * len(text) < len(source):
+        return False
+    text, source = (_NOT_ALPHANUMERIC.sub("", side).casefold() for side in (text, source))
+    if len(source) >= 30:
+        return source in text
+    return text == source and any(map(str.isalpha, source))
+
+
+def _repeats(translation: str, reference: str) -> bool:
+    repeated = _repeated(translation)
+    return repeated >= 8 and (
+        repeated / len(translation) > 0.35 + _repeated(reference) / max(len(reference), 1)
+    )
+
+
+def _repeated(text: str) -> int:
+    """How many runs of five characters have appeared earlier in the text."""
+    if len(set(text)) > 0.65 * len(text):
+        return 0
+    return len(text) - 4 - len({text[start : start + 5] for start in range(len(text) - 4)})
+
+
+def _changes_numbers(source: str, translation: str, reference: str) -> bool:
+    """Whether a number that the source and the reference agree on is missing."""
+    if not _DIGIT.search(source):
+        return False
+    # The source's "million" is in a language that we cannot read, so only its digits are matched.
+    stated = {significant_digits(value) for values in figures(source) for value in values}
+    expected = figures(_CLOCK.sub("", reference))
+    expected += [{value} for value in spelled_numbers(reference) if value > 10]
+    written = all_numbers(translation)
+    return any(
+        values.isdisjoint(written) and not stated.isdisjoint(map(significant_digits, values))
+        for values in expected
+    )
