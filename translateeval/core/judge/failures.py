@@ -1,0 +1,158 @@
+"""Why a call gave no score, and what must follow from it."""
+
+import json
+import math
+import re
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
+from enum import Enum, StrEnum
+from typing import TYPE_CHECKING, Any
+
+from translateeval.core.messages import Message
+
+if TYPE_CHECKING:
+    from translateeval.core.chat import HttpReply
+
+
+class Action(Enum):
+    RETRY = "retry"
+    FAIL = "fail"  # this sample
+    STOP = "stop"  # the whole job
+
+
+class Cause(StrEnum):
+    """The stored codes by which failures are grouped."""
+
+    TIMEOUT = "timeout"
+    CONNECTION = "connection"
+    RATE_LIMIT = "rate_limit"
+    QUOTA = "quota"
+    SERVER_ERROR = "server_error"
+    ACCESS = "access"
+    BAD_REQUEST = "bad_request"
+    TOO_LONG = "too_long"
+    REFUSED = "refused"
+    BAD_REPLY = "bad_reply"
+    TRUNCATED = "truncated"
+    BAD_VERDICT = "bad_verdict"
+    BUDGET = "budget"
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: Cause
+    action: Action
+    message: Message
+    retry_after: float = 0.0  # seconds that the server asked us to wait
+
+
+_MODERATED = re.compile(
+    r"content[ _]?(filter|policy|management|exists risk)|data_?inspection_?failed|invalid_prompt",
+    re.IGNORECASE,
+)
+_TOO_LONG = re.compile(
+    r"context[ _](length|size|window)|maximum model length|range of input length|too long",
+    re.IGNORECASE,
+)
+_ABOUT_A_PARAMETER = re.compile(
+    r"(unknown|unsupported|unrecognized|unexpected) (request )?(parameter|argument|field)"
+    r"|invalid model|model.{0,80}(not exist|not found)",
+    re.IGNORECASE,
+)
+_LONGEST_QUOTE = 500
+
+
+def classify_status(reply: "HttpReply", parameters: Iterable[str] = ()) -> Failure:
+    """Classify a reply whose status is not 2xx. `parameters` names the request's fields."""
+    error = read_error(reply.text)
+    if 300 <= reply.status < 400:
+        message = Message(
+            "The server redirects to %(location)s. Correct the evaluator's address.",
+            location=reply.headers.get("location", "?")[:_LONGEST_QUOTE],
+        )
+        return Failure(Cause.ACCESS, Action.STOP, message)
+    cause, action = _kind(reply.status, error, parameters)
+    message = Message("HTTP %(status)s: %(words)s", status=reply.status, words=error.words or "—")
+    return Failure(cause, action, message, _retry_after(reply.headers))
+
+
+def no_reply(error: OSError, timeout: float) -> Failure:
+    """Classify the `TimeoutError` or `ConnectionError` of a request."""
+    if isinstance(error, TimeoutError):
+        message = Message("No whole reply came within %(seconds)s s.", seconds=f"{timeout:g}")
+        return Failure(Cause.TIMEOUT, Action.RETRY, message)
+    message = Message("The connection failed: %(cause)s", cause=str(error))
+    return Failure(Cause.CONNECTION, Action.RETRY, message)
+
+
+@dataclass(frozen=True)
+class ServerError:
+    words: str
+    codes: str
+    parameter: str
+
+
+def read_error(text: str) -> ServerError:
+    """Read an error body of any server's shape, or one that is not JSON."""
+    try:
+        body: Any = json.loads(text)
+    except (ValueError, RecursionError):
+        body = text
+    if isinstance(body, list) and body:
+        body = body[0]
+    if isinstance(body, dict):
+        body = body.get("error") or body
+    fields = body if isinstance(body, dict) else {"message": body}
+    words = fields.get("message") or fields.get("detail") or text
+    return ServerError(
+        words=storable(" ".join(str(words).split())[:_LONGEST_QUOTE]),
+        codes=f"{fields.get('code')} {fields.get('type')}".lower(),
+        parameter=str(fields.get("param") or ""),
+    )
+
+
+def storable(text: str) -> str:
+    """Replace what JSON can spell but a database cannot hold: NUL and lone surrogates."""
+    return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
+
+
+def _kind(status: int, error: ServerError, parameters: Iterable[str]) -> tuple[Cause, Action]:
+    said = f"{error.codes} {error.words}"
+    if status == 429:
+        spent = "insufficient_quota" in error.codes
+        return Cause.QUOTA if spent else Cause.RATE_LIMIT, Action.RETRY
+    if status in (408, 409) or status >= 500:
+        return Cause.SERVER_ERROR, Action.RETRY
+    if status == 402 or "arrearage" in error.codes:
+        return Cause.QUOTA, Action.STOP
+    if status in (401, 403, 404, 405):
+        return Cause.ACCESS, Action.STOP
+    # These two come first: they often name a parameter as well, yet concern one sample.
+    if _MODERATED.search(said):
+        return Cause.REFUSED, Action.FAIL
+    if status == 413 or _TOO_LONG.search(said):
+        return Cause.TOO_LONG, Action.FAIL
+    # "model" is also an ordinary word in such messages.
+    named = (set(parameters) - {"model"}) & set(re.findall(r"\w+", error.words, re.ASCII))
+    if error.parameter or named or _ABOUT_A_PARAMETER.search(error.words):
+        return Cause.BAD_REQUEST, Action.STOP
+    return Cause.BAD_REQUEST, Action.FAIL
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    header = headers.get("retry-after", "")
+    waits = [_number(headers.get("retry-after-ms", "")) / 1000, _number(header)]
+    if (date := parsedate_tz(header)) and date[0] < 10_000:
+        waits.append(mktime_tz(date) - time.time())
+    # The milliseconds are the exact figure; the seconds beside them are rounded up.
+    return next((wait for wait in waits if wait > 0), 0.0)
+
+
+def _number(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        return 0.0
+    return number if math.isfinite(number) else 0.0

@@ -1,0 +1,119 @@
+"""Prompt templates: text with `{placeholders}`, in which a literal brace is doubled."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from string import Formatter
+
+from babel import Locale
+from babel.core import get_global
+
+from translateeval.core.judge.inputs import JudgeInput
+from translateeval.core.judge.settings import JudgeSettings
+from translateeval.core.messages import InputError, Message
+
+MAX_TEMPLATE_CHARACTERS = 50_000
+
+PLACEHOLDERS = {
+    "source_text": Message("The source text"),
+    "translation": Message("The translation under judgement"),
+    "reference": Message("The first reference"),
+    "references": Message("All references, numbered if there are several"),
+    "source_language": Message("The source language's code"),
+    "source_language_name": Message("The source language's English name"),
+    "target_language": Message("The target language's code"),
+    "target_language_name": Message("The target language's English name"),
+    "fence": Message("A marker that the texts cannot forge, to show where each begins and ends"),
+}
+_ALIASES = {"translation_zh": "translation", "reference_zh": "reference"}
+
+
+@dataclass(frozen=True)
+class PromptText:
+    """Two templates that have passed `check_template`. A blank one leaves its role out."""
+
+    system: str
+    user: str
+
+    def messages(self, sample: JudgeInput) -> list[dict[str, str]]:
+        values = _values(sample)
+        return [
+            {"role": role, "content": template.format_map(values)}
+            for role, template in (("system", self.system), ("user", self.user))
+            if template.strip()
+        ]
+
+    def warnings(self, settings: JudgeSettings | None = None) -> list[Message]:
+        """What is allowed, but probably not meant."""
+        warnings = []
+        if "translation" not in _placeholders(self.system) | _placeholders(self.user):
+            warnings.append(
+                Message("The prompt has no {translation}: the judge will not see what it scores.")
+            )
+        wants_word = settings is not None and settings.response_format == "json_object"
+        if wants_word and "json" not in f"{self.system} {self.user}".lower():
+            warnings.append(
+                Message(
+                    "The prompt lacks the word “JSON”, which most servers require "
+                    "with the response format json_object."
+                )
+            )
+        return warnings
+
+
+def check_template(template: str) -> None:
+    """Raise `InputError`, with the fix, unless every brace is doubled or a known placeholder."""
+    if len(template) > MAX_TEMPLATE_CHARACTERS:
+        raise InputError(
+            Message("A template has at most %(limit)s characters.", limit=MAX_TEMPLATE_CHARACTERS)
+        )
+    double_braces = Message(
+        'Write a literal brace twice, as in {{"score": 7}}. Single braces mark a placeholder.'
+    )
+    try:
+        fields = [part[1:] for part in Formatter().parse(template) if part[1] is not None]
+    except ValueError:
+        raise InputError(double_braces) from None
+    for name, format_spec, conversion in fields:
+        if not name or not name.isidentifier():
+            raise InputError(double_braces)
+        if name not in PLACEHOLDERS and name not in _ALIASES:
+            raise InputError(
+                Message(
+                    "{%(name)s} is not a placeholder. Use one of %(known)s, "
+                    "or write a literal brace twice.",
+                    name=name[:80],
+                    known=", ".join(f"{{{known}}}" for known in PLACEHOLDERS),
+                )
+            )
+        if format_spec or conversion:
+            raise InputError(Message("Write {%(name)s} with nothing after the name.", name=name))
+
+
+def _placeholders(template: str) -> set[str]:
+    return {_ALIASES.get(name, name) for _, name, _, _ in Formatter().parse(template) if name}
+
+
+def _values(sample: JudgeInput) -> dict[str, str]:
+    references = sample.references
+    numbered = "\n".join(f"({number}) {text}" for number, text in enumerate(references, 1))
+    values = {
+        "source_text": sample.source,
+        "translation": sample.translation,
+        "reference": references[0],
+        "references": numbered if len(references) > 1 else references[0],
+        "source_language": sample.source_language,
+        "source_language_name": _language_name(sample.source_language),
+        "target_language": sample.target_language,
+        "target_language_name": _language_name(sample.target_language),
+        # A hash of the texts: writing it into one of them changes it.
+        "fence": sample.cache_key("")[:4].hex(),
+    }
+    return values | {alias: values[name] for alias, name in _ALIASES.items()}
+
+
+@lru_cache(maxsize=1024)
+def _language_name(code: str) -> str:
+    first = code.replace("-", "_").partition("_")[0]
+    names = Locale("en").languages
+    name = names.get(first) or names.get(get_global("language_aliases").get(first))
+    return f"{name} ({code})" if name else code

@@ -1,0 +1,151 @@
+"""Finding the verdict in a judge's answer. Nothing is repaired, clamped or given a default."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from translateeval.core.judge.failures import Action, Cause, Failure, storable
+from translateeval.core.judge.settings import SCORE_MAX, SCORE_MIN
+from translateeval.core.messages import Message
+
+_LANDMARK = re.compile(r"[{}]|<(?P<closing>/?)(?:think|thinking|thought)>", re.IGNORECASE)
+_OBJECT_START = re.compile(r"""\{\s{0,200}["'“]|\{\s{0,200}\w{1,40}\s?[:：]""")
+# Tells a malformed verdict from a judge that merely repeats the format: {"score": <number>}.
+_HAS_A_SCORE = re.compile(r"""\{[^{}]{0,4000}?score["'”]?\s?[:：]\s?["']?-?\d""")
+_LEADS_WITH_OBJECT = re.compile(r"\s*(```\w*\s*)?\{")
+# Each failed attempt to decode costs time in proportion to the answer's length.
+_MOST_OBJECTS = 200
+
+
+@dataclass(frozen=True)
+class Verdict:
+    score: float
+    reason: str
+
+
+class _Object(dict[str, Any]):
+    """A JSON object that remembers every `score` in it: a key may be repeated."""
+
+    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
+        super().__init__(pairs)
+        self.scores = [value for key, value in pairs if key == "score"]
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_Object)
+
+
+@dataclass
+class _Scan:
+    """Walks an answer once, keeping the JSON objects that lie outside its thinking.
+
+    Tags inside a JSON string are text: a reason may well say that the translation leaks one.
+    """
+
+    text: str
+    # None stands for a malformed verdict.
+    objects: list[_Object | None] = field(default_factory=list)
+    answer_start: int = 0
+    objects_before_thinking: int | None = None
+    # Depth inside a malformed object, whose sound parts are no verdict.
+    broken_depth: int = 0
+    tried: int = 0
+
+    def run(self) -> None:
+        position = 0
+        while match := _LANDMARK.search(self.text, position):
+            position = match.end()
+            if match[0] == "}":
+                self.broken_depth = max(0, self.broken_depth - 1)
+            elif match[0] != "{":
+                self._tag(closing=bool(match["closing"]), end=position)
+            elif _OBJECT_START.match(self.text, match.start()):
+                position = self._object(match.start())
+            elif self.broken_depth:
+                self.broken_depth += 1
+        if self.objects_before_thinking is not None:
+            del self.objects[self.objects_before_thinking :]
+
+    def _tag(self, *, closing: bool, end: int) -> None:
+        thinking = self.objects_before_thinking is not None
+        if self.broken_depth and not thinking:
+            return
+        if closing:
+            # Some servers put the opening tag in the prompt, so the answer starts in thought.
+            del self.objects[self.objects_before_thinking or 0 :]
+            self.objects_before_thinking, self.broken_depth, self.answer_start = None, 0, end
+        elif not thinking:
+            self.objects_before_thinking = len(self.objects)
+
+    def _object(self, start: int) -> int:
+        self.tried += 1
+        if self.tried > _MOST_OBJECTS:
+            self.objects = [None]
+            return len(self.text)
+        try:
+            decoded, end = _DECODER.raw_decode(self.text, start)
+        except (ValueError, RecursionError):
+            self.broken_depth += 1
+            if _HAS_A_SCORE.match(self.text, start):
+                self.objects.append(None)
+            return start + 1
+        if not self.broken_depth:
+            self.objects.append(decoded)
+        return end
+
+
+def read_verdict(answer: str, *, cut_off: bool = False) -> Verdict | Failure:
+    """Read the verdict in `answer`. `cut_off` says that the token limit ended it."""
+    scan = _Scan(answer)
+    scan.run()
+    verdict = _agreed_verdict(scan.objects)
+    # In cut-off prose, an object may be a passing thought that the judge never got to revise.
+    complete = not cut_off or _LEADS_WITH_OBJECT.match(answer, scan.answer_start)
+    if isinstance(verdict, Verdict) and complete:
+        return verdict
+    if not answer.strip() or scan.objects_before_thinking is not None:
+        return only_thinking() if answer.strip() or cut_off else _bad(_EMPTY)
+    if cut_off or isinstance(verdict, Verdict):
+        message = Message("The answer was cut off before a verdict was complete. Raise max_tokens.")
+        return Failure(Cause.TRUNCATED, Action.RETRY, message)
+    return _bad(verdict)
+
+
+def only_thinking() -> Failure:
+    message = Message(
+        "The judge was still thinking when its answer ended. "
+        "Raise max_tokens, or turn thinking off."
+    )
+    return Failure(Cause.TRUNCATED, Action.RETRY, message)
+
+
+_EMPTY = Message("The answer is empty.")
+
+
+def _bad(message: Message) -> Failure:
+    return Failure(Cause.BAD_VERDICT, Action.RETRY, message)
+
+
+def _agreed_verdict(objects: list[_Object | None]) -> Verdict | Message:
+    if None in objects:
+        return Message("The verdict is not valid JSON.")
+    verdicts = [found for found in objects if found and found.scores]
+    if not verdicts:
+        return Message("The answer holds no JSON object with a score.")
+    scores = [score for verdict in verdicts for score in verdict.scores]
+    for score in scores:
+        if type(score) not in (int, float) or not SCORE_MIN <= score <= SCORE_MAX:
+            return Message(
+                "The score must be a number from 0 to 10, not %(score)s.", score=_text(score)[:40]
+            )
+    if len(set(scores)) > 1:
+        return Message("The answer holds verdicts that disagree.")
+    reason = verdicts[-1].get("reason")
+    if not isinstance(reason, str):
+        reason = "" if reason is None else _text(reason)
+    # abs: -0.0 is in range, and would be shown with its sign.
+    return Verdict(abs(float(scores[0])), storable(reason))
+
+
+def _text(value: object) -> str:
+    return storable(json.dumps(value, ensure_ascii=False))
