@@ -91,6 +91,9 @@ class Home:
         for folder in (self.path, self.run_dir, self.log_dir):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
+    def has_served(self) -> bool:
+        return (self.path / "owner-token").exists()
+
     def secret_key(self) -> str:
         return setting("SECRET_KEY") or self._secret("secret-key")
 

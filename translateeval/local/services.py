@@ -43,18 +43,23 @@ def running(home: Home) -> Iterator[None]:
     Any number of processes may be inside at once. The first starts the servers and the last to
     leave stops them, including ones that a killed process left behind.
     """
-    try:
-        home.create()
-    except OSError as error:
-        raise StartError(
-            f"The data folder {home.path} cannot be used: {error.strerror}. "
-            "Set TRANSLATION_EVAL_HOME to a folder that you can write to."
-        ) from error
+    create_home(home)
     with ExitStack() as stack:
         stack.callback(_stop_if_unused, home)
         stack.enter_context(locks.shared(home.run_dir / "services.users"))
         ensure(home)
         yield
+
+
+def create_home(home: Home) -> None:
+    try:
+        home.create()
+        (home.run_dir / "services.lock").touch()
+    except OSError as error:
+        raise StartError(
+            f"The data folder {home.path} cannot be used: {error.strerror}. "
+            "Set TRANSLATION_EVAL_HOME to a folder that you can write to."
+        ) from error
 
 
 def ensure(home: Home) -> None:

@@ -1,0 +1,6 @@
+#!/bin/sh
+# Set up what is missing, then run pytest with the same options.
+set -eu
+cd "$(dirname "$0")/.."
+scripts/setup.sh
+exec .venv/bin/python -m pytest "$@"

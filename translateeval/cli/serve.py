@@ -1,0 +1,76 @@
+"""`translateeval serve`: run the whole product on this machine."""
+
+import json
+import os
+import sys
+import threading
+import time
+import webbrowser
+from contextlib import redirect_stdout
+
+import click
+
+from translateeval.local.home import Home
+from translateeval.local.server import PERMANENT, Server
+
+
+@click.command()
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    envvar="TRANSLATION_EVAL_HOST",
+    show_default=True,
+    help="The address to listen on; 0.0.0.0 serves the network.",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    envvar="TRANSLATION_EVAL_PORT",
+    show_default=True,
+    help="0 picks a free port.",
+)
+@click.option("--demo", is_flag=True, help="Import and score the examples. Safe to repeat.")
+@click.option("--no-auth", is_flag=True, help="Ask for no sign-in or token. Loopback only.")
+@click.option("--no-browser", is_flag=True, help="Do not open the sign-in link.")
+@click.option("--json", "as_json", is_flag=True, help="Print the addresses as one line of JSON.")
+def serve(host: str, port: int, demo: bool, no_auth: bool, no_browser: bool, as_json: bool) -> None:
+    """Run the web server and the workers until Ctrl-C.
+
+    The first start downloads Postgres and Redis and creates the database.
+    """
+    from translateeval.local.serving import serving
+    from translateeval.local.supervisor import until_signalled
+
+    home = Home.current()
+    click.echo("Starting TranslateEval ...", err=True)
+    with (
+        until_signalled(),
+        serving(home, PERMANENT, host=host, port=port, no_auth=no_auth) as server,
+    ):
+        link = server.url if no_auth else server.sign_in_url
+        if as_json:
+            click.echo(json.dumps({"url": server.url, "sign_in_url": link, "home": str(home.path)}))
+        if demo:
+            with redirect_stdout(sys.stderr if as_json else sys.stdout):
+                _run_demo(server)
+        if not as_json:
+            click.echo(f"\nTranslateEval is running at {server.url}")
+            click.echo(f"  {'Open:   ' if no_auth else 'Sign in:'} {link}")
+            click.echo(f"  Data:    {home.path}\n  Logs:    {home.log_dir}\nCtrl-C stops it.")
+        if not no_browser and _has_desktop():
+            # Some browsers do not return until they are closed.
+            threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+        while True:
+            time.sleep(1)
+
+
+def _run_demo(server: Server) -> None:
+    from translateeval.cli.demo import run_demo
+
+    run_demo(server.url, server.token)
+
+
+def _has_desktop() -> bool:
+    """Without one, Python would open a text browser in this terminal."""
+    return sys.platform == "darwin" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ))

@@ -1,0 +1,64 @@
+"""`translateeval worker`: add workers, on the server's machine or another."""
+
+import json
+import os
+import socket
+import time
+
+import click
+
+from translateeval.local import parts
+from translateeval.local.errors import StartError
+from translateeval.local.home import Home, setting
+
+
+@click.command()
+@click.option(
+    "--queue",
+    "queues",
+    type=click.Choice(list(parts.CONCURRENCY)),
+    multiple=True,
+    default=("metrics", "judges"),
+    show_default=True,
+    help="May repeat. 'imports' needs the server's TRANSLATION_EVAL_IMPORT_DIR.",
+)
+@click.option("--concurrency", type=click.IntRange(1, 64), help="Processes for each queue.")
+@click.option("--json", "as_json", is_flag=True, help="Print the queues as one line of JSON.")
+def worker(queues: tuple[str, ...], concurrency: int | None, as_json: bool) -> None:
+    """Run more workers until Ctrl-C.
+
+    On another machine, give TRANSLATION_EVAL_DATABASE_URL, TRANSLATION_EVAL_REDIS_URL and
+    TRANSLATION_EVAL_SECRET_KEY the server's values.
+    """
+    from translateeval.local import records, services
+    from translateeval.local.supervisor import Supervisor, until_signalled
+
+    home = Home.current()
+    _check_joins_a_server(home)
+    services.create_home(home)
+    queues = tuple(dict.fromkeys(queues))
+    workers = [parts.worker(queue, concurrency) for queue in queues]
+    name = f"worker-{socket.gethostname()}-{os.getpid()}"
+    with (
+        until_signalled(),
+        records.claim(home, name),
+        services.running(home),
+        Supervisor(home, name, workers, env=parts.environment(home), logs=False),
+    ):
+        started = f"Working on the queues {', '.join(queues)}. Ctrl-C stops."
+        click.echo(json.dumps({"queues": queues}) if as_json else started)
+        while True:
+            time.sleep(1)
+
+
+def _check_joins_a_server(home: Home) -> None:
+    """A worker with a database, Redis or key of its own would look healthy and be of no use."""
+    if home.has_served():
+        return
+    names = ("DATABASE_URL", "REDIS_URL", "SECRET_KEY")
+    if missing := [f"TRANSLATION_EVAL_{name}" for name in names if not setting(name)]:
+        raise StartError(
+            f"No server has run on the data folder {home.path}. To work for a server elsewhere, "
+            f"set {', '.join(missing)} to its values. For one on this machine, set "
+            "TRANSLATION_EVAL_HOME to its data folder."
+        )

@@ -1,0 +1,54 @@
+"""The commands of the web server and the workers."""
+
+import os
+import socket
+import sys
+from dataclasses import dataclass
+
+from translateeval.local.home import Home
+
+# -P keeps a user's own `apps` folder, in the working directory, from hiding ours.
+PYTHON_MODULE = (sys.executable, "-P", "-m")
+# Processes per queue. A judge's process mostly waits, with many calls open at once.
+CONCURRENCY = {"imports": 2, "metrics": min(os.cpu_count() or 1, 4), "judges": 4}
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    command: tuple[str, ...]
+    inherited: tuple[int, ...] = ()
+    """File descriptors."""
+
+
+def web(listener: socket.socket) -> Part:
+    options = ["--config", "python:translateeval.local.gunicorn_conf"]
+    options += ["--bind", f"fd://{listener.fileno()}"]
+    return Part("web", (*PYTHON_MODULE, "gunicorn", *options), (listener.fileno(),))
+
+
+def worker(queue: str, concurrency: int | None = None) -> Part:
+    return Part(
+        queue,
+        (
+            *(*PYTHON_MODULE, "celery", "--quiet", "--app=translateeval.celery", "worker"),
+            f"--queues={queue}",
+            f"--hostname={queue}-{os.getpid()}@%h",
+            f"--concurrency={concurrency or CONCURRENCY[queue]}",
+            "--loglevel=INFO",
+            # Workers learn of each other through Postgres; these cost seconds at each start.
+            *("--without-mingle", "--without-gossip", "--without-heartbeat"),
+        ),
+    )
+
+
+def environment(home: Home, **settings: str) -> dict[str, str]:
+    """Ours, with `settings` as TRANSLATION_EVAL_* and no path that needs our working directory."""
+    settings |= {"HOME": str(home.path), "IMPORT_DIR": str(home.import_dir)}
+    return {
+        "OPENBLAS_NUM_THREADS": "1",  # There is a process per core already.
+        **os.environ,
+        **{f"TRANSLATION_EVAL_{name}": value for name, value in settings.items()},
+        "DJANGO_SETTINGS_MODULE": "translateeval.settings",
+        "PYTHONUNBUFFERED": "1",
+    }
