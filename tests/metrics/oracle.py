@@ -7,8 +7,9 @@ import sacrebleu
 from translateeval.core.metrics.bleu import Bleu
 
 
-def sacrebleu_twin(metric):
-    return (sacrebleu.BLEU if isinstance(metric, Bleu) else sacrebleu.CHRF)(**asdict(metric))
+def sacrebleu_twin(metric, **options):
+    twin = sacrebleu.BLEU if isinstance(metric, Bleu) else sacrebleu.CHRF
+    return twin(**asdict(metric), **options)
 
 
 def sacrebleu_statistics(metric, translations, references):

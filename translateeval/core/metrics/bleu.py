@@ -84,11 +84,12 @@ class Bleu:
             ]
         )
 
-    def _mean_precision(self, correct: NDArray, total: NDArray) -> NDArray[np.float64]:
+    def _mean_precision(self, correct: NDArray, total: NDArray) -> NDArray:
         """The geometric mean of the smoothed precisions, in percent. Inputs have a row an order."""
         default = SMOOTH_DEFAULTS[self.smooth_method]
         value = default if self.smooth_value is None else self.smooth_value
-        log_sum, used, halving = np.zeros_like(total[0]), np.zeros_like(total[0]), np.float64(1)
+        log_sum, used = np.zeros((2, *total.shape[1:]))
+        halving = np.ones_like(used)
         for order, (hits, tries) in enumerate(zip(correct, total, strict=True)):
             if self.smooth_method == "add-k" and order > 0:
                 hits, tries = hits + value, tries + value
@@ -101,4 +102,4 @@ class Bleu:
             absent = 0.0 if self.effective_order else -np.inf
             log_sum += np.where(tries > 0, np.log(precision), absent)
             used += tries > 0
-        return np.exp(log_sum / (used if self.effective_order else ORDERS))
+        return np.asarray(np.exp(log_sum / (used if self.effective_order else ORDERS)))

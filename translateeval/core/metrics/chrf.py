@@ -36,7 +36,7 @@ class Chrf:
             [(text,) for texts in references for text in texts],
         )
         best_first = np.lexsort((-self._f_score(pairs), samples))
-        return pairs[best_first[np.cumsum(sizes) - sizes]]
+        return pairs.take(best_first[np.cumsum(sizes) - sizes], axis=0)
 
     def score(self, statistics: NDArray) -> NDArray[np.float64]:
         return snap_to_perfect(self._f_score(statistics))

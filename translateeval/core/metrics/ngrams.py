@@ -65,7 +65,7 @@ def count_in_batches(
 
 def totals(lengths: NDArray[np.int64], orders: int) -> NDArray[np.int64]:
     """How many n-grams texts of these lengths have: shape (texts, orders)."""
-    return np.maximum(lengths[:, None] - np.arange(orders), 0)
+    return np.subtract.outer(lengths, np.arange(orders)).clip(min=0)
 
 
 def matches(batch: Batch, tokens: Tokens, orders: int) -> NDArray[np.int64]:
