@@ -1,0 +1,129 @@
+// What every page shares. The URL is the page's whole state: a link or form marked `data-refresh`
+// changes the URL, and HTMX then replaces each `data-live` region from that URL's response.
+"use strict";
+
+const TYPING_MS = 250;
+const POLL_MS = 2000;
+let requestsUnderWay = 0;
+
+async function refresh() {
+  const regions = [...document.querySelectorAll("[data-live]")].map((region) => `#${region.id}`);
+  requestsUnderWay += 1;
+  // A failure is shown by the listeners below.
+  await htmx
+    .ajax("GET", location.href, { source: "#refresher", swap: "none", selectOOB: regions.join(",") })
+    .catch(() => {});
+  requestsUnderWay -= 1;
+}
+
+function go(url) {
+  if (url !== location.href) history.pushState(null, "", url);
+  refresh();
+}
+
+// The form's fields replace theirs in the URL, and the other parameters stay.
+function applyForm(form, changed) {
+  if (!form.reportValidity()) return;
+  const url = new URL(location.href);
+  const values = new FormData(form);
+  for (const field of form.elements) url.searchParams.delete(field.name);
+  for (const [name, value] of values) if (value !== "") url.searchParams.append(name, value);
+  if (changed?.name !== "page" && !form.hasAttribute("data-keeps-page")) {
+    url.searchParams.delete("page");
+  }
+  go(url.href);
+}
+
+let typing;
+for (const kind of ["input", "change"]) {
+  document.addEventListener(kind, ({ target }) => {
+    if (target.dataset.mirrors) document.getElementById(target.dataset.mirrors).value = target.value;
+    const form = target.form;
+    if (!form?.hasAttribute("data-refresh") || (form.dataset.refresh || "input") !== kind) return;
+    clearTimeout(typing);
+    typing = setTimeout(() => applyForm(form, target), kind === "input" ? TYPING_MS : 0);
+  });
+}
+
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.dataset.confirm && !confirm(form.dataset.confirm)) event.preventDefault();
+  if (form.hasAttribute("data-returns-here")) form.elements.next.value = location.href;
+  if (form.hasAttribute("data-refresh")) {
+    event.preventDefault();
+    clearTimeout(typing);
+    applyForm(form, document.activeElement);
+  }
+});
+
+document.addEventListener("click", async (event) => {
+  const { target } = event;
+  const link = target.closest("a[data-refresh]");
+  if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+    event.preventDefault();
+    go(link.href);
+  }
+  for (const menu of document.querySelectorAll("details.menu[open]")) {
+    if (!menu.contains(target)) menu.open = false;
+  }
+  if (target.closest("#toast button")) showError(null);
+  const copier = target.closest("[data-copy]");
+  if (copier) {
+    // Browsers offer the clipboard only over HTTPS and on localhost.
+    if (navigator.clipboard) await navigator.clipboard.writeText(copier.dataset.copy);
+    else prompt(copier.textContent, copier.dataset.copy);
+    copier.classList.add("copied");
+    setTimeout(() => copier.classList.remove("copied"), 1500);
+  }
+});
+
+document.addEventListener("keydown", ({ key }) => {
+  if (key !== "Escape") return;
+  for (const menu of document.querySelectorAll("details.menu[open]")) menu.open = false;
+});
+
+let shownQuery = location.search;
+document.addEventListener("htmx:beforeRequest", () => (shownQuery = location.search));
+addEventListener("popstate", () => location.search !== shownQuery && location.reload());
+
+setInterval(() => {
+  const isInUse =
+    document.activeElement.matches("[data-live] :is(input:not([type=checkbox]), select, textarea)") ||
+    !getSelection().isCollapsed;
+  if (document.querySelector("[data-poll]") && !document.hidden && !requestsUnderWay && !isInUse) {
+    refresh();
+  }
+}, POLL_MS);
+
+// What the reader has opened stays open when its region is replaced.
+let opened = [];
+document.addEventListener("htmx:beforeSwap", () => {
+  opened = [...document.querySelectorAll("details[id][open]")].map((details) => details.id);
+});
+document.addEventListener("htmx:oobAfterSwap", () => {
+  for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
+});
+
+function showError(text) {
+  const toast = document.getElementById("toast");
+  toast.hidden = !text;
+  toast.firstElementChild.textContent = text;
+}
+
+document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
+  const isSentence = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
+  showError(isSentence ? xhr.responseText : `${xhr.status} ${xhr.statusText}`);
+});
+document.addEventListener("htmx:sendError", () => {
+  showError(document.getElementById("toast").dataset.offline);
+});
+document.addEventListener("htmx:afterRequest", ({ detail }) => {
+  if (detail.successful && detail.elt.id === "refresher") showError(null);
+});
+
+htmx.onLoad((root) => {
+  const format = new Intl.DateTimeFormat("sv", { dateStyle: "short", timeStyle: "short" });
+  for (const time of root.querySelectorAll("time[datetime]")) {
+    time.textContent = format.format(new Date(time.dateTime));
+  }
+});

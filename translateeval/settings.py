@@ -1,0 +1,167 @@
+"""Django's and Celery's settings, from TRANSLATION_EVAL_* variables (see docs/server.md)."""
+
+import hashlib
+from pathlib import Path
+
+import dj_database_url
+
+from translateeval.local.home import Home, setting
+
+HOME = Home.current()
+
+# A wheel carries templates, static files and translations inside this package.
+_package = Path(__file__).resolve().parent
+ASSETS = _package if (_package / "templates").is_dir() else _package.parent
+
+SECRET_KEY = HOME.secret_key()
+DEBUG = setting("DEBUG") == "1"
+NO_AUTH = setting("NO_AUTH") == "1"
+
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+if not NO_AUTH:
+    _host = setting("HOST") or "localhost"
+    if _names := setting("ALLOWED_HOSTS"):
+        ALLOWED_HOSTS += _names.replace(",", " ").split()
+    elif _host in ("0.0.0.0", "::"):
+        ALLOWED_HOSTS = ["*"]
+    ALLOWED_HOSTS.append(f"[{_host}]" if ":" in _host else _host)
+
+INSTALLED_APPS = [
+    "translateeval.web",
+    "apps.accounts",
+    "apps.datasets",
+    "apps.methods",
+    "apps.evaluators",
+    "apps.runs",
+    "apps.imports",
+    "apps.results",
+    "apps.exports",
+    "apps.comparisons",
+    "apps.leaderboard",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "translateeval.web.middleware.content_security_policy",
+    "translateeval.web.middleware.optional_trailing_slash",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "apps.accounts.middleware.AccessMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "translateeval.web.errors.RefusalMiddleware",
+]
+
+ROOT_URLCONF = "translateeval.urls"
+WSGI_APPLICATION = "translateeval.wsgi.application"
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.template.context_processors.i18n",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+            "builtins": ["django.templatetags.i18n", "translateeval.web.tags"],
+        },
+    }
+]
+
+DATABASES = {
+    "default": dj_database_url.parse(HOME.database_url, conn_max_age=300, conn_health_checks=True)
+}
+DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+AUTH_USER_MODEL = "accounts.User"
+LOGIN_URL = "sign-in"
+LOGIN_REDIRECT_URL = "/"
+LOGOUT_REDIRECT_URL = "sign-in"
+# Browsers share cookies between ports, and one machine may run several installations.
+SESSION_COOKIE_NAME = f"session-{hashlib.sha256(SECRET_KEY.encode()).hexdigest()[:8]}"
+CSRF_FAILURE_VIEW = "translateeval.web.errors.csrf_failure"
+
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
+LOCALE_PATHS = [ASSETS / "locale"]
+TIME_ZONE = "UTC"
+
+# WhiteNoise serves files from where they lie, so there is no collectstatic step.
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS / "static"]
+WHITENOISE_USE_FINDERS = True
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "apps.accounts.authentication.BearerAuthentication",
+        "apps.accounts.authentication.BrowserAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["apps.accounts.roles.RolePermission"],
+    "DEFAULT_PARSER_CLASSES": ["translateeval.web.parsers.StorableJSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "translateeval.web.api.AlwaysJSON",
+    "DEFAULT_SCHEMA_CLASS": "translateeval.web.schema.SchemaWithErrors",
+    "EXCEPTION_HANDLER": "translateeval.web.api.error_reply",
+    "URL_FORMAT_OVERRIDE": None,
+}
+
+SPECTACULAR_SETTINGS = {
+    "TITLE": "TranslateEval API",
+    "DESCRIPTION": "Send `Authorization: Bearer <token>`. Every rate is from 0 to 1.",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
+    "COMPONENT_SPLIT_REQUEST": True,
+    "POSTPROCESSING_HOOKS": [],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+}
+
+REDIS_URL = HOME.redis_url
+CELERY_BROKER_URL = HOME.broker_url
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+# Postgres is the record of what is left to do. A message is only a nudge, and a lost one is sent
+# again by a reconciler (translateeval.web.queues).
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_TASK_PUBLISH_RETRY = False
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+
+WORKER_POLL_SECONDS = float(setting("WORKER_POLL_SECONDS") or "0.5")
+WORKER_CONCURRENCY = int(setting("WORKER_CONCURRENCY") or "32")
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["console"], "level": "WARNING"},
+    "loggers": {
+        "apps": {"level": "INFO"},
+        "django": {"handlers": [], "level": "ERROR"},
+    },
+}

@@ -1,0 +1,68 @@
+"""One answer to each kind of failure: JSON for the API, a sentence for HTMX, else a page."""
+
+import logging
+
+from django.core.exceptions import DisallowedHost, RequestDataTooBig
+from django.db import OperationalError
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+from django.utils.deprecation import MiddlewareMixin
+from django.utils.translation import get_language
+from django.utils.translation import gettext as _
+
+from translateeval.core.messages import ConflictError, InputError
+from translateeval.web.messages import translate
+from translateeval.web.middleware import is_api
+
+logger = logging.getLogger(__name__)
+
+
+def failure(request: HttpRequest, status: int, detail: str | None) -> HttpResponse:
+    if is_api(request):
+        return JsonResponse({"detail": detail}, status=status)
+    if "HX-Request" in request.headers:
+        return HttpResponse(detail, status=status, content_type="text/plain; charset=utf-8")
+    # Without the request, the page needs neither the session nor the database.
+    context = {"status": status, "detail": detail, "LANGUAGE_CODE": get_language()}
+    return HttpResponse(render_to_string("error.html", context), status=status)
+
+
+class RefusalMiddleware(MiddlewareMixin):
+    """Lets any view raise `InputError`, or call a service that does."""
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, InputError):
+            status = 409 if isinstance(error, ConflictError) else 400
+            return failure(request, status, translate(error.message))
+        if isinstance(error, OperationalError):
+            logger.warning("The database is not available: %s", error)
+            return failure(request, 503, _("The database is not available. Try again shortly."))
+        return None
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, DisallowedHost):
+        detail = _(
+            "This server does not answer to that host name. "
+            "Add the name to TRANSLATION_EVAL_ALLOWED_HOSTS, and run without --no-auth."
+        )
+        return failure(request, 400, detail)
+    if isinstance(exception, RequestDataTooBig):
+        return failure(request, 413, _("The request is larger than 2.5 MB."))
+    return failure(request, 400, _("The request cannot be read."))
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return failure(request, 403, str(exception) or _("Your account may not do this."))
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    return failure(request, 403, _("This form has expired. Reload the page and try again."))
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return failure(request, 404, _("There is nothing with that address or id."))
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return failure(request, 500, _("Something went wrong on the server. Its log has the details."))

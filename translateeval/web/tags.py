@@ -1,0 +1,99 @@
+"""Template tags and filters that every page has."""
+
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.translation import get_language
+
+from translateeval.core.languages import language_name, language_tag
+from translateeval.web.messages import translate
+from translateeval.web.paging import Page
+
+register = template.Library()
+
+NO_FIGURE = "–"
+
+register.filter("message", lambda message: translate(message) or "")
+register.filter("language", lambda code: language_name(code, get_language()))
+register.filter("language_tag", language_tag)
+
+
+@register.filter
+def score(value: float | str | None, digits: int = 2) -> str:
+    """A missing score shows as a dash, never as zero."""
+    return NO_FIGURE if value is None or value == "" else f"{value:.{digits}f}"
+
+
+@register.filter
+def exact(value: float) -> str:
+    """The shortest text that reads back as the same number: 20, not 20.0."""
+    return repr(float(value)).removesuffix(".0")
+
+
+@register.filter
+def percent(rate: float | str | None) -> str:
+    """A rate from 0 to 1. Rounding never turns "nearly all" into 100% or "a few" into 0%."""
+    if rate is None or isinstance(rate, str):
+        return NO_FIGURE
+    if 0 < rate < 0.0005:
+        return "<0.1%"
+    if 0.9995 <= rate < 1:
+        return ">99.9%"
+    return f"{rate:.1%}"
+
+
+@register.filter
+def count(number: int | str | None) -> str:
+    return NO_FIGURE if number is None or number == "" else f"{number:,}"
+
+
+@register.filter
+def when(moment: datetime | None) -> SafeString | str:
+    """The page's script rewrites the time in the reader's zone."""
+    if not moment:
+        return NO_FIGURE
+    shown = f"{moment:%Y-%m-%d %H:%M} UTC"
+    return format_html('<time datetime="{}">{}</time>', moment.isoformat(), shown)
+
+
+def _link(context: template.Context, **changes: object) -> str:
+    query = context["request"].GET.copy()
+    query.pop("page", None)
+    for name, value in changes.items():
+        query[name] = str(value)
+    return f"?{query.urlencode()}"
+
+
+@register.inclusion_tag("parts/sort_header.html", takes_context=True)
+def sort_header(
+    context: template.Context, key: str, label: str, first: str = "asc", numeric: bool = False
+) -> dict[str, Any]:
+    """A `<th>` that sorts by `key`. The page's validated query must be in `query`."""
+    query = context["query"]
+    current = query["direction"] if query["sort"] == key else None
+    following = {"asc": "desc", "desc": "asc", None: first}[current]
+    link = _link(context, sort=key, direction=following)
+    return {"key": key, "label": label, "current": current, "link": link, "numeric": numeric}
+
+
+@register.inclusion_tag("parts/pager.html", takes_context=True)
+def pager(context: template.Context, page: Page[Any], largest: int = 100) -> dict[str, Any]:
+    """The total, previous and next, a page jump and a page size."""
+    sizes = {size for size in (20, 50, 100, 200) if size <= largest} | {page.page_size}
+    return {
+        "page": page,
+        "sizes": sorted(sizes),
+        "previous": page.page > 1 and _link(context, page=min(page.page - 1, page.last)),
+        "next": page.page < page.last and _link(context, page=page.page + 1),
+    }
+
+
+@register.simple_tag(takes_context=True)
+def nav_link(context: template.Context, address: str, label: str) -> SafeString:
+    """A link that is marked as current on its own page and on those below it."""
+    is_current = f"{context['request'].path}/".startswith(f"{address}/")
+    current = "page" if is_current else "false"
+    return format_html('<a href="{}" aria-current="{}">{}</a>', address, current, label)
