@@ -1,0 +1,78 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+
+from apps.accounts.models import Authored
+from translateeval.web.tables import Entry, parent_key
+
+
+class Dataset(Entry):
+    key = models.CharField(max_length=120, unique=True)
+    name = models.CharField(max_length=200)
+    description = models.TextField(blank=True)
+    target_language = models.CharField(max_length=35, default="zh")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class DatasetVersion(Authored):
+    """Immutable, as its samples are."""
+
+    dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="versions")
+    label = models.CharField(max_length=120)
+    change_note = models.TextField(blank=True)
+    content_sha256 = models.CharField(max_length=64)
+    sample_count = models.PositiveIntegerField()
+    language_counts = models.JSONField(help_text="Samples by source language code")
+    reference_count = models.PositiveSmallIntegerField(
+        null=True, help_text="References of each sample; null where the number varies"
+    )
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint("dataset", "label", name="version_label_is_unique"),
+            models.UniqueConstraint("dataset", "content_sha256", name="version_content_is_unique"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.dataset.name} · {self.label}"
+
+    @property
+    def languages(self) -> list[str]:
+        return sorted(self.language_counts)
+
+
+class Sample(models.Model):
+    pk = models.CompositePrimaryKey("version_id", "position")
+    version = parent_key("datasets.DatasetVersion")
+    position = models.IntegerField(help_text="The place in the imported file, from 0")
+    sample_id = models.TextField(db_collation="C")
+    language = models.TextField(db_collation="C")
+    source = models.TextField()
+    reference = models.TextField()
+    extra_references = ArrayField(models.TextField(), default=list)
+    tags = models.JSONField(default=dict)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["version", "sample_id"], name="sample_id_is_unique")
+        ]
+
+    def __str__(self) -> str:
+        return self.sample_id
+
+    @property
+    def references(self) -> list[str]:
+        return [self.reference, *self.extra_references]
+
+
+class LanguageIndex(models.Model):
+    """Derived from the samples: for each position, its place in `version.languages` (uint32)."""
+
+    version = models.OneToOneField(
+        DatasetVersion, models.CASCADE, primary_key=True, related_name="+"
+    )
+    places = models.BinaryField()
+
+    def __str__(self) -> str:
+        return str(self.pk)

@@ -1,0 +1,114 @@
+"""Publishing dataset versions."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from django.db import transaction
+from django.db.models import Q
+
+from apps.accounts.models import User
+from apps.datasets.models import Dataset, DatasetVersion, LanguageIndex, Sample
+from translateeval.core.messages import InputError, Message
+from translateeval.core.records import SampleRecord
+from translateeval.web.tables import analyse, copy_rows
+
+COLUMNS = {
+    "version_id": "uuid",
+    "position": "int4",
+    "sample_id": "text",
+    "language": "text",
+    "source": "text",
+    "reference": "text",
+    "extra_references": "text[]",
+    "tags": "jsonb",
+}
+
+
+def clashing_version(
+    key: str, *, label: str, content_sha256: str
+) -> tuple[DatasetVersion, Message] | None:
+    """The dataset's earlier version with this content or else this label, and why it clashes."""
+    earlier = DatasetVersion.objects.filter(
+        Q(content_sha256=content_sha256) | Q(label=label), dataset__key=key
+    )
+    if same := earlier.filter(content_sha256=content_sha256).first():
+        return same, Message("Version “%(label)s” already has these samples.", label=same.label)
+    if same := earlier.first():
+        return same, Message(
+            "There is already a version labelled “%(label)s”. Choose another label.", label=label
+        )
+    return None
+
+
+@transaction.atomic
+def publish_version(
+    *,
+    key: str,
+    name: str,
+    label: str,
+    content_sha256: str,
+    samples: Iterable[SampleRecord],
+    description: str = "",
+    target_language: str = "zh",
+    change_note: str = "",
+    user: User | None = None,
+) -> DatasetVersion:
+    """Streams validated samples into a new version. The first version names the dataset.
+
+    Raises InputError if the label or content is an earlier version's, or the target differs.
+    """
+    details = {"name": name, "description": description, "target_language": target_language}
+    dataset, _ = Dataset.objects.select_for_update(no_key=True).get_or_create(
+        key=key, defaults=details
+    )
+    if dataset.target_language != target_language:
+        raise InputError(
+            Message(
+                "The dataset “%(key)s” translates into %(target)s, not %(given)s.",
+                key=key,
+                target=dataset.target_language,
+                given=target_language,
+            )
+        )
+    if clash := clashing_version(key, label=label, content_sha256=content_sha256):
+        raise InputError(clash[1])
+
+    version_id = uuid.uuid4()
+    first_seen: dict[str, int] = {}
+    seen_order: list[int] = []
+    reference_counts: set[int] = set()
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        for position, sample in enumerate(samples):
+            seen_order.append(first_seen.setdefault(sample.language, len(first_seen)))
+            reference_counts.add(1 + len(sample.extra_references))
+            yield (
+                version_id,
+                position,
+                sample.sample_id,
+                sample.language,
+                sample.source,
+                sample.reference,
+                list(sample.extra_references),
+                sample.tags,
+            )
+
+    sample_count = copy_rows(Sample, COLUMNS, rows())
+    languages, place_of = np.unique(list(first_seen), return_inverse=True)
+    places = place_of[seen_order].astype("<u4")
+    version = DatasetVersion.objects.create(
+        id=version_id,
+        dataset=dataset,
+        label=label,
+        change_note=change_note,
+        content_sha256=content_sha256,
+        sample_count=sample_count,
+        language_counts=dict(zip(languages.tolist(), np.bincount(places).tolist(), strict=True)),
+        reference_count=reference_counts.pop() if len(reference_counts) == 1 else None,
+        created_by=user,
+    )
+    LanguageIndex.objects.create(version=version, places=places.tobytes())
+    analyse(Sample)
+    return version

@@ -1,0 +1,67 @@
+from functools import cached_property
+
+from django.db import models
+
+from apps.accounts.models import Authored
+from apps.evaluators.types import evaluator_types
+from apps.evaluators.types.base import EvaluatorType
+
+
+class Evaluator(Authored):
+    name = models.CharField(max_length=160, unique=True)
+    type = models.CharField(max_length=40)
+    enabled = models.BooleanField(default=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Revision(Authored):
+    """An evaluator's settings at one time. Immutable, so that a job's scores keep their meaning."""
+
+    evaluator = models.ForeignKey(Evaluator, models.PROTECT, related_name="revisions")
+    number = models.PositiveIntegerField()
+    config = models.JSONField()
+    default_threshold = models.FloatField()
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [
+            models.UniqueConstraint("evaluator", "number", name="revision_number_is_unique")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.evaluator.name} r{self.number}"
+
+    @cached_property
+    def scorer(self) -> EvaluatorType:
+        return evaluator_types()[self.evaluator.type](self.config)
+
+
+class Prompt(Authored):
+    name = models.CharField(max_length=160, unique=True)
+    description = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class PromptVersion(Authored):
+    """Never edited. It can be deleted until something refers to it."""
+
+    prompt = models.ForeignKey(Prompt, models.CASCADE, related_name="versions")
+    number = models.PositiveIntegerField()
+    label = models.CharField(max_length=120)
+    system_template = models.TextField(blank=True)
+    user_template = models.TextField(blank=True)
+    published = models.BooleanField(default=True)
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [
+            models.UniqueConstraint("prompt", "number", name="prompt_number_is_unique"),
+            models.UniqueConstraint("prompt", "label", name="prompt_label_is_unique"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.prompt.name} · {self.label}"

@@ -1,0 +1,29 @@
+from pydantic import Field
+
+from apps.evaluators.types.base import MetricSettings, MetricType
+from translateeval.core.metrics.chrf import Chrf
+from translateeval.core.scales import Scale
+
+
+class ChrfSettings(MetricSettings):
+    char_order: int = Field(6, ge=1, le=10)
+    word_order: int = Field(0, ge=0, le=4)
+    beta: int = Field(2, ge=1, le=10)
+
+
+class ChrfType(MetricType):
+    key = "sacrebleu_chrf"
+    label = "chrF"
+    Settings = ChrfSettings
+    corpus_name = "corpus_chrf"
+
+    @property
+    def scale(self) -> Scale:
+        return Scale(0, 100, "chrF" + "+" * self.settings.word_order)
+
+    def metric(self, target_language: str) -> Chrf:
+        return Chrf(
+            char_order=self.settings.char_order,
+            word_order=self.settings.word_order,
+            beta=self.settings.beta,
+        )

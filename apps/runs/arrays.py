@@ -1,0 +1,67 @@
+"""A job's scores as arrays, indexed by sample position."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from apps.runs.models import EvaluatorJob, ScoreStatus, Summary
+from apps.runs.pending import spans
+from translateeval.web.tables import fetch_binary
+
+# `value` is NaN wherever `status` is not COMPLETED.
+COLUMNS = np.dtype([("value", "<f8"), ("status", "u1"), ("cached", "?")])
+
+_ROW = np.dtype([("position", ">i4"), ("value", ">f8"), ("status", ">i2"), ("cached", "?")])
+_SPAN = 100_000
+
+
+def columns_of(job: EvaluatorJob) -> NDArray[np.void]:
+    """A `COLUMNS` record for each sample: stored for a finished job, else read from its rows."""
+    summary_id = Summary.objects.filter(job=job).values_list("pk", flat=True).first()
+    if summary_id is not None:
+        with suppress(LookupError):  # A retry may have removed it just now.
+            return _stored_columns(summary_id)
+    return read_columns(job, absent=ScoreStatus.QUEUED if job.is_active else ScoreStatus.UNSCORED)
+
+
+@lru_cache(maxsize=6)
+def _stored_columns(summary_id: int) -> NDArray[np.void]:
+    rows = fetch_binary("SELECT columns FROM runs_summary WHERE id = %s", [summary_id])
+    return np.frombuffer(rows[0][0], COLUMNS)
+
+
+def read_columns(job: EvaluatorJob, *, absent: ScoreStatus) -> NDArray[np.void]:
+    """From the rows. `absent` is the status of a sample that has none."""
+    columns = np.empty(job.total_items, COLUMNS)
+    columns[:] = (np.nan, absent, False)
+    packed = "float8send(coalesce(value, 'NaN')) || int2send(status) || boolsend(cached)"
+    for rows in _packed_rows(job, packed, _ROW):
+        for name in ("value", "status", "cached"):
+            columns[name][rows["position"]] = rows[name]
+    return columns
+
+
+def statistics_of(
+    job: EvaluatorJob, width: int
+) -> Iterator[tuple[NDArray[np.int32], NDArray[np.int32]]]:
+    """Chunks of a metric's scored positions and their (n, width) statistics."""
+    row = np.dtype([("position", ">i4"), ("statistics", "<i4", width)])
+    for rows in _packed_rows(job, "statistics", row):
+        yield rows["position"].astype(np.int32), rows["statistics"]
+
+
+def _packed_rows(job: EvaluatorJob, packed: str, row: np.dtype) -> Iterator[NDArray[np.void]]:
+    """Postgres joins each span's rows into one buffer, so no Python object is made for a row.
+
+    Rows for which `packed` is null are left out.
+    """
+    for span in spans(job.total_items, _SPAN):
+        [(buffer,)] = fetch_binary(
+            f"SELECT string_agg(int4send(position) || {packed}, ''::bytea) FROM runs_score "
+            "WHERE job_id = %s AND position >= %s AND position < %s",
+            [job.pk, span.start, span.stop],
+        )
+        yield np.frombuffer(buffer or b"", row)

@@ -1,0 +1,55 @@
+from django.db import models
+
+from apps.accounts.models import Authored
+from apps.datasets.models import DatasetVersion
+from translateeval.web.tables import Entry, parent_key
+
+
+class Run(Authored):
+    """One model's predictions. Option values are copied in, so no later edit rewrites them."""
+
+    name = models.CharField(max_length=200)
+    model_family = models.CharField(max_length=200)
+    checkpoint_name = models.CharField(max_length=240)
+    model_version = models.CharField(max_length=120, blank=True)
+    notes = models.TextField(blank=True)
+    platform = models.CharField(max_length=160)
+    mode = models.CharField(max_length=40)
+    device = models.CharField(max_length=200, blank=True)
+    sdk = models.CharField(max_length=200, blank=True)
+    sdk_version = models.CharField(max_length=200, blank=True)
+    precision = models.CharField(max_length=200, blank=True)
+    detects_language = models.BooleanField(default=False)
+    manifest = models.JSONField(help_text="The result_info that was validated")
+    archived_at = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class PredictionSet(Entry):
+    """A run's predictions for one dataset version: exactly one for each sample. Immutable."""
+
+    run = models.ForeignKey(Run, models.PROTECT, related_name="prediction_sets")
+    version = models.ForeignKey(DatasetVersion, models.PROTECT, related_name="prediction_sets")
+    sha256 = models.CharField(max_length=64)
+    blank_count = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        ordering = ["created_at"]
+        constraints = [models.UniqueConstraint("run", "version", name="one_set_for_each_version")]
+
+    def __str__(self) -> str:
+        return f"{self.run} · {self.version}"
+
+
+class Prediction(models.Model):
+    pk = models.CompositePrimaryKey("prediction_set_id", "position")
+    prediction_set = parent_key("runs.PredictionSet")
+    position = models.IntegerField(help_text="The position of its sample")
+    translation = models.TextField(blank=True)
+    predicted_language = models.TextField(blank=True)
+    details = models.JSONField(null=True, help_text="A method's latency, tokens and tool calls")
+
+    def __str__(self) -> str:
+        return self.translation

@@ -1,0 +1,53 @@
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from apps.runs.models.evaluations import EvaluatorJob
+from translateeval.web.tables import parent_key
+
+
+class ScoreStatus(models.IntegerChoices):
+    """The API's item statuses, in lower case. A sample without a row is queued or unscored."""
+
+    QUEUED = 0, _("Queued")
+    RUNNING = 1, _("Scoring")
+    COMPLETED = 2, _("Scored")
+    CANCELLED = 3, _("Cancelled")
+    FAILED = 4, _("Failed")
+    UNSCORED = 5, _("Unscored")
+
+
+class Score(models.Model):
+    pk = models.CompositePrimaryKey("job_id", "position")
+    job = parent_key("runs.EvaluatorJob")
+    position = models.IntegerField(help_text="The position of its sample")
+    status = models.SmallIntegerField(choices=ScoreStatus)
+    value = models.FloatField(null=True, help_text="Raw and unrounded")
+    statistics = models.BinaryField(null=True, help_text="A metric's counts, as int32")
+    cached = models.BooleanField(db_default=False)
+    attempts = models.SmallIntegerField(db_default=1)
+    reason = models.TextField(db_default="")
+    cause = models.TextField(db_default="", help_text="A short code that groups failures")
+    error = models.JSONField(null=True, help_text="A Message")
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(status=ScoreStatus.COMPLETED, value__isnull=False)
+                | (~models.Q(status=ScoreStatus.COMPLETED) & models.Q(value__isnull=True)),
+                name="only_a_completed_score_has_a_value",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+class Summary(models.Model):
+    """Derived from a finished job's scores. A rebuilt one has a new id, so readers may cache it."""
+
+    job = models.OneToOneField(EvaluatorJob, models.CASCADE, related_name="+")
+    columns = models.BinaryField(help_text="A record for each position: see apps.runs.arrays")
+    aggregates = models.JSONField()
+
+    def __str__(self) -> str:
+        return str(self.job_id)

@@ -1,0 +1,82 @@
+"""Recording runs."""
+
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
+
+from apps.accounts.models import User
+from apps.datasets.models import DatasetVersion
+from apps.runs.models import Prediction, PredictionSet, Run
+from translateeval.core.records import PredictionRecord
+from translateeval.web.tables import analyse, copy_rows
+
+COLUMNS = {
+    "prediction_set_id": "uuid",
+    "position": "int4",
+    "translation": "text",
+    "predicted_language": "text",
+    "details": "jsonb",
+}
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Validated predictions: one record for each of the version's positions, in any order."""
+
+    version: DatasetVersion
+    sha256: str
+    records: Iterable[PredictionRecord]
+
+
+@transaction.atomic
+def create_run(
+    *, manifest: Mapping[str, Any], predictions: Sequence[Predictions], user: User | None = None
+) -> Run:
+    """Records a run from a validated result_info, whose `detects_language` is already settled."""
+    inference = manifest["inference"]
+    run = Run.objects.create(
+        name=manifest["run_name"],
+        model_family=manifest["model_family"],
+        checkpoint_name=manifest["checkpoint_name"],
+        model_version=manifest.get("model_version") or "",
+        notes=manifest.get("model_notes") or "",
+        platform=inference["platform"],
+        mode=inference["mode"],
+        device=inference.get("device") or "",
+        sdk=inference.get("sdk") or "",
+        sdk_version=inference.get("sdk_version") or "",
+        precision=inference.get("precision") or "",
+        detects_language=bool(inference.get("detects_language")),
+        manifest=manifest,
+        created_by=user,
+    )
+    for part in predictions:
+        _store(run, part)
+    analyse(Prediction)
+    return run
+
+
+def _store(run: Run, predictions: Predictions) -> None:
+    set_id = uuid.uuid4()
+    blank_count = 0
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        nonlocal blank_count
+        for record in predictions.records:
+            blank_count += not record.translation.strip()
+            language = record.predicted_language or ""
+            yield set_id, record.position, record.translation, language, record.details
+
+    stored = copy_rows(Prediction, COLUMNS, rows())
+    if stored != predictions.version.sample_count:
+        raise ValueError(f"{stored} predictions for {predictions.version.sample_count} samples")
+    PredictionSet.objects.create(
+        id=set_id,
+        run=run,
+        version=predictions.version,
+        sha256=predictions.sha256,
+        blank_count=blank_count,
+    )

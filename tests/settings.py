@@ -1,0 +1,14 @@
+"""The product's settings, on a new data folder that the tests' server shares."""
+
+import os
+import tempfile
+
+for _name in list(os.environ):
+    if _name.startswith("TRANSLATION_EVAL_") and not _name.startswith("TRANSLATION_EVAL_TEST_"):
+        del os.environ[_name]
+os.environ["TRANSLATION_EVAL_HOME"] = tempfile.mkdtemp(prefix="translateeval-tests-")
+
+from translateeval.settings import *  # noqa: E402, F403
+
+# Programs that the tests start must not make a folder of their own by loading this module.
+os.environ["DJANGO_SETTINGS_MODULE"] = "translateeval.settings"
