@@ -1,0 +1,57 @@
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
+
+from translateeval.web.tables import Entry
+
+
+class Category(models.TextChoices):
+    MODEL = "model", _("Model")
+    DEVICE = "device", _("Device")
+    PLATFORM = "platform", _("Platform")
+    PRECISION = "precision", _("Precision")
+    MODE = "inference_mode", _("Inference mode")
+
+
+# A built-in label follows the interface language until somebody changes it.
+BUILT_IN_LABELS = {
+    "NVIDIA": pgettext_lazy("option", "NVIDIA"),
+    "Axera": pgettext_lazy("option", "Axera"),
+    "NVIDIA 1080 Ti": pgettext_lazy("option", "NVIDIA 1080 Ti"),
+    "NVIDIA 2080 Ti": pgettext_lazy("option", "NVIDIA 2080 Ti"),
+    "Axera 650": pgettext_lazy("option", "Axera 650"),
+    "Default": pgettext_lazy("option", "Default"),
+    "Thinking": pgettext_lazy("option", "Thinking"),
+    "Non-thinking": pgettext_lazy("option", "Non-thinking"),
+}
+
+
+class Option(Entry):
+    """A value that the import form offers. Runs copy the value, and never point at this row."""
+
+    category = models.CharField(max_length=20, choices=Category)
+    value = models.CharField(pgettext_lazy("option", "Value"), max_length=200)
+    label = models.CharField(_("Display name"), max_length=200)
+    enabled = models.BooleanField(_("Enabled"), default=True)
+    detects_language = models.BooleanField(_("Identifies the source language"), default=False)
+    platform = models.CharField(_("Platform"), max_length=160, blank=True)
+    sdk = models.CharField(_("SDK"), max_length=200, blank=True)
+    sdk_version = models.CharField(_("SDK version"), max_length=200, blank=True)
+
+    class Meta:
+        ordering = ["category", "value"]
+        constraints = [models.UniqueConstraint("category", "value", name="option_is_unique")]
+
+    def __str__(self) -> str:
+        return str(BUILT_IN_LABELS.get(self.label, self.label))
+
+
+class UsedValue(models.Model):
+    """A value that some run has. It outlives its option, as runs do."""
+
+    pk = models.CompositePrimaryKey("category", "value")
+    category = models.CharField(max_length=20, choices=Category)
+    value = models.CharField(max_length=200)
+
+    def __str__(self) -> str:
+        return self.value

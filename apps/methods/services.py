@@ -1,0 +1,37 @@
+"""Changing the option lists."""
+
+from apps.methods.models import Category, Option, UsedValue
+from apps.methods.selectors import BUILT_IN_MODES
+
+
+def record_values(
+    *,
+    model_family: str,
+    platform: str,
+    mode: str,
+    device: str,
+    sdk: str,
+    sdk_version: str,
+    precision: str,
+    detects_language: bool,
+) -> None:
+    """Marks a new run's values as used, and lists the unseen ones. Listed options do not change.
+
+    Call it last in the run's transaction: another run with the same new value waits for its end.
+    """
+    detects = detects_language and mode not in BUILT_IN_MODES
+    hardware = {"platform": platform, "sdk": sdk, "sdk_version": sdk_version}
+    options = [
+        Option(category=category, value=value, label=value, **settings)
+        for category, value, settings in [
+            (Category.MODEL, model_family, {}),
+            (Category.PLATFORM, platform, {}),
+            (Category.DEVICE, device, hardware),
+            (Category.PRECISION, precision, {}),
+            (Category.MODE, mode, {"detects_language": detects}),
+        ]
+        if value
+    ]
+    Option.objects.bulk_create(options, ignore_conflicts=True)
+    used = [UsedValue(category=option.category, value=option.value) for option in options]
+    UsedValue.objects.bulk_create(used, ignore_conflicts=True)
