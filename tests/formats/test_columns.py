@@ -1,0 +1,78 @@
+from tests.formats.reading import import_dataset, import_predictions, jsonl
+from translateeval.core.records import SampleRecord
+
+SAMPLES = [SampleRecord("1", "de", "Fähre", "渡船")]
+
+
+def test_unknown_columns_are_shown_in_a_preview_and_can_be_mapped():
+    files = {"a.csv": "Nr,Deutsch,Chinesisch\n1,Fähre,渡船\n"}
+    unmapped = import_dataset(files)
+    assert unmapped.codes == ["columns", "columns"]
+    assert '"Nr", "Deutsch", "Chinesisch"' in unmapped.errors[0]
+    assert unmapped.draft.facts["preview"]["rows"] == [["1", "Fähre", "渡船"]]
+    columns = {"sample_id": "nr", "source_text": "Deutsch", "reference": "Chinesisch"}
+    assert import_dataset(files, columns=columns, source_language="DE").records == SAMPLES
+
+
+def test_a_table_without_a_header_is_mapped_by_letters():
+    columns = {"sample_id": "A", "source_language": "B", "source_text": "C", "reference": "D"}
+    outcome = import_dataset({"a.tsv": "1\tde\tFähre\t渡船\n"}, header_row=0, columns=columns)
+    assert outcome.records == SAMPLES
+
+
+def test_a_language_called_id_is_not_taken_for_a_header():
+    outcome = import_dataset({"a.csv": "Nr,Bahasa,Teks,Cina\n1,id,Feri,渡船\n"})
+    assert outcome.draft.facts["preview"]["header_row"] == 1
+
+
+def test_other_columns_become_tags_and_numbered_references_are_kept_in_order():
+    text = "id,lang,ref2,src,ref1,domain,note\n1,de,轮渡,Fähre,渡船,travel,\n2,de,,Berg,山,,x\n"
+    assert import_dataset({"a.csv": text}).records == [
+        SampleRecord("1", "de", "Fähre", "渡船", ("轮渡",), {"domain": "travel"}),
+        SampleRecord("2", "de", "Berg", "山", (), {"note": "x"}),
+    ]
+
+
+def test_json_rows_may_list_their_references_and_tags():
+    row = {"id": 1, "lang": "de", "src": "Fähre", "tags": {"domain": "travel"}, "difficulty": 2}
+    expected = SampleRecord(
+        "1", "de", "Fähre", "渡船", ("轮渡",), {"domain": "travel", "difficulty": "2"}
+    )
+    for references in (
+        {"references": ["渡船", "轮渡"]},
+        {"ref": "渡船", "extra_references": ["轮渡"]},
+    ):
+        assert import_dataset({"a.jsonl": jsonl([row | references])}).records == [expected]
+
+
+def test_an_optional_key_is_read_even_if_it_first_appears_late():
+    rows = [{"id": n, "lang": "de", "src": "a", "ref": "甲"} for n in range(300)]
+    rows[-1]["extra_references"] = ["乙"]
+    samples = import_dataset({"a.jsonl": jsonl(rows)}).records
+    assert samples[-1].extra_references == ("乙",)
+    predictions = [{"id": n, "hyp": "甲"} for n in range(300)]
+    predictions[-1]["predicted_language"] = "DE"
+    outcome = import_predictions({"a.jsonl": jsonl(predictions)}, samples)
+    assert outcome.records[-1].predicted_language == "de"
+
+
+def test_rows_without_ids_are_numbered_by_language_with_a_warning():
+    outcome = import_dataset({"a.csv": "lang,src,ref\nde,a,甲\nth,b,乙\nde,c,丙\n"})
+    assert [s.sample_id for s in outcome.records] == ["de-000001", "th-000001", "de-000002"]
+    assert "numbered_ids" in outcome.warnings
+
+
+def test_a_table_without_a_language_asks_for_one():
+    assert import_dataset({"a.csv": "id,src,ref\n1,Fähre,渡船\n"}).codes == ["source_language"]
+
+
+def test_two_columns_that_could_be_the_translation_are_not_guessed_between():
+    files = {"a.jsonl": jsonl([{"id": 1, "translation": "渡船", "prediction": "船"}])}
+    assert "Several columns could be translation" in import_predictions(files, SAMPLES).errors[0]
+    chosen = import_predictions(files, SAMPLES, columns={"translation": "prediction"})
+    assert chosen.records[0].translation == "船"
+
+
+def test_a_reference_column_is_never_taken_for_the_translation():
+    files = {"a.csv": "id,source,target,reference\n1,Fähre,渡船,渡船\n"}
+    assert import_predictions(files, SAMPLES).codes == ["columns"]

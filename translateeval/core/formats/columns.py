@@ -1,0 +1,165 @@
+"""Which column holds what: the usual names, and the user's own choice."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from translateeval.core.formats.faults import listed
+from translateeval.core.messages import Message
+
+# The user's choice for some fields. No columns means that the field is not to be read.
+Choice = Mapping[str, tuple[str, ...]]
+
+
+def column_key(name: str) -> str:
+    """A name without case, width, spaces, punctuation or the number given to a repeat."""
+    plain = unicodedata.normalize("NFKC", name[:100]).casefold()
+    return re.sub(r" #\d+$|[\s_*:\ufeff-]", "", plain)
+
+
+@dataclass(frozen=True)
+class Field:
+    """`ranks` holds the usual names, surest first; only the best rank present is taken."""
+
+    name: str
+    ranks: tuple[frozenset[str], ...]
+    required: bool = False
+    several: bool = False
+
+
+def _ranks(*ranks: str) -> tuple[frozenset[str], ...]:
+    return tuple(frozenset(map(column_key, names.split())) for names in ranks)
+
+
+_REFERENCES = " ".join(
+    f"{stem}{mark}"
+    for stem in ("reference", "ref", "参考译文", "参考")
+    for mark in ("", "s", *"0123456789abcde")
+)
+
+SAMPLE_ID = Field(
+    "sample_id",
+    _ranks(
+        "sample_id",
+        "id 样本id 样本编号",
+        "编号 sentence_id sent_id segment_id seg_id entry_id uid",
+        "序号 idx index key no no. #",
+    ),
+)
+SOURCE_LANGUAGE = Field(
+    "source_language",
+    _ranks(
+        "source_language",
+        "source_lang src_lang src_language 源语种 源语言",
+        "language lang language_code lang_code 语种 语言",
+    ),
+)
+SOURCE = Field(
+    "source_text",
+    _ranks("source_text", "source src src_text source_sentence 原文 源文 源文本", "original input"),
+    required=True,
+)
+REFERENCE = Field(
+    "reference",
+    _ranks(
+        "reference_zh",
+        f"{_REFERENCES} reference_text ref_text ref_zh reference_translation gold gt 标准译文",
+        "target tgt trg target_text tgt_text 目标文本",
+        "translation 译文",
+        "zh chinese 中文",
+    ),
+    required=True,
+    several=True,
+)
+EXTRA_REFERENCES = Field("extra_references", _ranks("extra_references"))
+# `target` is left out: in a script's output it is more often the reference.
+TRANSLATION = Field(
+    "translation",
+    _ranks(
+        "translation_zh",
+        "translation hyp hypothesis mt prediction predicted pred predict output mt_output "
+        "system_output translated translated_text translation_text generated_text "
+        "译文 机器译文 模型译文 预测译文 机翻 预测 翻译 翻译结果",
+        "response completion",
+    ),
+    required=True,
+)
+PREDICTED_LANGUAGE = Field(
+    "predicted_language",
+    _ranks(
+        "predicted_language",
+        "predicted_lang pred_lang detected_language detected_lang 识别语种 预测语种",
+    ),
+)
+
+SAMPLE_FIELDS = (SAMPLE_ID, SOURCE_LANGUAGE, SOURCE, REFERENCE, EXTRA_REFERENCES)
+PREDICTION_FIELDS = (SAMPLE_ID, TRANSLATION, PREDICTED_LANGUAGE)
+
+
+def known_names(choice: Choice) -> frozenset[str]:
+    """The keys by which a header is recognised."""
+    usual = (rank for field in (*SAMPLE_FIELDS, *PREDICTION_FIELDS) for rank in field.ranks)
+    chosen = (column_key(name) for names in choice.values() for name in names)
+    return frozenset(chosen).union(*usual)
+
+
+def map_columns(
+    columns: Sequence[str], fields: Iterable[Field], choice: Choice
+) -> tuple[dict[str, tuple[str, ...]], list[Message]]:
+    """Each field's columns, and what keeps the mapping from being used."""
+    mapping: dict[str, tuple[str, ...]] = {}
+    problems = []
+    chosen = {name: _find(name, columns) for names in choice.values() for name in names}
+    free = [column for column in columns if column not in chosen.values()]
+    for field in fields:
+        if field.name in choice:
+            found = tuple(chosen[name] for name in choice[field.name])
+        else:
+            found = recognise(field, free)
+        problem = _problem(field, found, columns)
+        mapping[field.name] = () if problem else found
+        problems += [problem] if problem else []
+    used = [column for found in mapping.values() for column in found]
+    problems += [
+        Message('The column "%(column)s" is chosen twice.', column=column)
+        for column in dict.fromkeys(used)
+        if used.count(column) > 1
+    ]
+    return mapping, problems
+
+
+def recognise(field: Field, columns: Iterable[str]) -> tuple[str, ...]:
+    """The columns with one of the field's surest names, in an order that is not the file's."""
+    keyed = sorted((column_key(column), column) for column in columns)
+    for rank in field.ranks:
+        if found := tuple(column for key, column in keyed if key in rank):
+            return found
+    return ()
+
+
+def _find(name: str, columns: Sequence[str]) -> str:
+    alike = [column for column in columns if column_key(column) == column_key(name)]
+    return alike[0] if name not in columns and len(alike) == 1 else name
+
+
+def _problem(field: Field, found: tuple[str, ...], columns: Sequence[str]) -> Message | None:
+    if absent := [name for name in found if name not in columns]:
+        return Message(
+            "There is no column %(absent)s. The columns are %(columns)s.",
+            absent=listed(absent),
+            columns=listed(columns, 20),
+        )
+    if field.required and not found:
+        return Message(
+            "No column was recognised as %(field)s. Choose one of %(columns)s.",
+            field=field.name,
+            columns=listed(columns, 20),
+        )
+    if len(found) > 1 and not field.several:
+        return Message(
+            "Several columns could be %(field)s: %(columns)s. Choose one.",
+            field=field.name,
+            columns=listed(found),
+        )
+    return None

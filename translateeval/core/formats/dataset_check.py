@@ -1,0 +1,84 @@
+"""Validating a test set: its samples are checked, hashed, compared and kept for the commit."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from translateeval.core.formats.codes import MAX_LANGUAGES
+from translateeval.core.formats.diff import changes, fingerprint, summarise
+from translateeval.core.formats.faults import Fault, FileError, Findings
+from translateeval.core.formats.limits import Limits
+from translateeval.core.formats.samples import Located, repeated_id
+from translateeval.core.formats.spool import RecordWriter, SortedRows
+from translateeval.core.formats.text import too_many_rows
+from translateeval.core.hashes import content_hash_of_digests, row_digest
+from translateeval.core.messages import Message
+from translateeval.core.records import SampleRecord
+
+
+@dataclass
+class CheckedDataset:
+    """`languages` counts the sound samples. The hash and diff are empty if a row is faulty."""
+
+    languages: Counter[str] = field(default_factory=Counter)
+    reference_count: int = 0
+    content_sha256: str = ""
+    diff: dict[str, Any] | None = None
+    checksum: int = 0
+
+
+def check_dataset(
+    samples: Iterable[Located],
+    *,
+    base_by_id: Iterable[SampleRecord],
+    spool: Path,
+    findings: Findings,
+    limits: Limits,
+) -> CheckedDataset:
+    """Write the samples to `spool`, and compare them with a version given in id order."""
+    checked = CheckedDataset()
+    errors_before = findings.error_count
+    with SortedRows(spool.parent) as keys:
+        try:
+            _spool(samples, spool, keys, checked, limits)
+        except FileError as error:
+            findings.error(error.fault)
+        _report_repeats(keys, findings)
+        if findings.error_count == errors_before and not checked.languages:
+            findings.error(Fault("empty", Message("The file has no rows.")))
+        if findings.error_count == errors_before:
+            checked.content_sha256 = content_hash_of_digests(key[3] for key in keys)
+            fingerprints = ((key[0], key[4], key[5]) for key in keys)
+            checked.diff = summarise(changes(map(fingerprint, base_by_id), fingerprints))
+    return checked
+
+
+def _spool(
+    samples: Iterable[Located], path: Path, keys: SortedRows, into: CheckedDataset, limits: Limits
+) -> None:
+    with RecordWriter(path) as records:
+        for count, (file, line, sample) in enumerate(samples, 1):
+            if count > limits.rows:
+                raise too_many_rows(file, limits)
+            records.add(sample)
+            sample_id, source, reference = fingerprint(sample)
+            keys.add((sample_id, line, file, row_digest(sample), source, reference), len(sample_id))
+            into.languages[sample.language] += 1
+            if len(into.languages) > MAX_LANGUAGES:
+                message = Message("There are more than %(most)s languages.", most=MAX_LANGUAGES)
+                raise FileError("limit", message, file, line)
+            if len(sample.extra_references) >= into.reference_count:
+                into.reference_count = len(sample.extra_references) + 1
+    into.checksum = records.checksum
+
+
+def _report_repeats(keys: SortedRows, findings: Findings) -> None:
+    first: tuple[Any, ...] = (None,)
+    for key in keys:
+        if key[0] != first[0]:
+            first = key
+        elif not findings.full:
+            message = repeated_id(key[0], first[2], first[1])
+            findings.error(Fault("row", message, key[2], key[1], {"sample_ids": [key[0]]}))

@@ -1,0 +1,108 @@
+"""What is wrong with a file, and where."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from translateeval.core.messages import InputError, Message
+
+MAX_FAULTS = 1000
+MAX_LISTED_IDS = 100
+
+
+@dataclass(frozen=True)
+class Fault:
+    """An error or a warning. `code` and `facts` are for programs; lines count from 1."""
+
+    code: str
+    message: Message
+    file: str | None = None
+    line: int | None = None
+    facts: Mapping[str, Any] = field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        place = {name: value for name in ("file", "line") if (value := getattr(self, name))}
+        return {"code": self.code, "message": self.message.to_json(), **place, **self.facts}
+
+    def with_place(self) -> Message:
+        if self.file and self.line:
+            return Message(
+                "%(file)s, line %(line)s: %(cause)s",
+                file=self.file,
+                line=self.line,
+                cause=self.message,
+            )
+        if self.file:
+            return Message("%(file)s: %(cause)s", file=self.file, cause=self.message)
+        return self.message
+
+
+def render_fault(stored: Mapping[str, Any], translate: Callable[[str], str]) -> dict[str, Any]:
+    """A stored fault with its message as text."""
+    return {**stored, "message": Message.from_json(stored["message"]).render(translate)}
+
+
+class FileError(InputError):
+    """A fault after which reading cannot go on."""
+
+    def __init__(
+        self, code: str, message: Message, file: str | None = None, line: int | None = None
+    ) -> None:
+        self.fault = Fault(code, message, file, line)
+        super().__init__(self.fault.with_place())
+
+
+class Findings:
+    """The errors and warnings of one validation. Errors past MAX_FAULTS are only counted."""
+
+    def __init__(self) -> None:
+        self.error_count = 0
+        self.warnings: list[Fault] = []
+        self._general: list[Fault] = []
+        self._by_line: list[Fault] = []
+
+    def error(self, fault: Fault) -> None:
+        self.error_count += 1
+        kept = self._by_line if fault.code == "row" else self._general
+        if len(kept) < MAX_FAULTS:
+            kept.append(fault)
+
+    def warn(self, fault: Fault) -> None:
+        if len(self.warnings) < MAX_FAULTS:
+            self.warnings.append(fault)
+
+    @property
+    def full(self) -> bool:
+        """Whether further faulty rows could no longer be listed, so that reading should stop."""
+        return len(self._by_line) >= MAX_FAULTS
+
+    @property
+    def errors(self) -> list[Fault]:
+        """Faults of whole files first, as they often explain the rest; then rows in order."""
+        rows = sorted(self._by_line, key=lambda fault: (fault.file or "", fault.line or 0))
+        return [*self._general, *rows][:MAX_FAULTS]
+
+
+class IdList:
+    """Counts sample ids and keeps the first few."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.first: list[str] = []
+
+    def add(self, sample_id: str) -> None:
+        self.count += 1
+        if len(self.first) < MAX_LISTED_IDS:
+            self.first.append(sample_id)
+
+
+def excerpt(value: object, length: int = 60) -> str:
+    text = str(value)
+    return text if len(text) <= length else f"{text[:length]}…"
+
+
+def listed(names: Iterable[str], most: int = 5) -> str:
+    """The first few names, quoted so that stray spaces show."""
+    items = list(names)
+    shown = ", ".join(f'"{excerpt(name)}"' for name in items[:most])
+    return f"{shown}, …" if len(items) > most else shown

@@ -1,0 +1,100 @@
+"""From the records of a CSV or a sheet to rows: finding the header and naming the columns."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from translateeval.core.formats.columns import column_key
+from translateeval.core.formats.json_rows import Row
+from translateeval.core.messages import Message
+
+# The line on which a record starts, and its cells.
+Record = tuple[int, Sequence[Any]]
+
+HEADER_SEARCH_ROWS = 20
+
+
+def header_strength(cells: Sequence[Any], known: frozenset[str]) -> int:
+    """How many familiar column names a record has.
+
+    One among other cells is no evidence: `id` and `mt` are language codes too.
+    """
+    filled = _filled(cells)
+    familiar = {key for cell in filled if (key := column_key(str(cell))) in known}
+    return len(familiar) if len(familiar) > 1 or len(filled) == 1 else 0
+
+
+def grid_rows(
+    records: Iterator[Record], known: frozenset[str], header_row: int | None
+) -> tuple[int, list[str], Iterator[Row]]:
+    """The header's line (0 for none), the column names, and the rows below that are not empty."""
+    filled = (record for record in records if record[0] >= (header_row or 0) and _any(record[1]))
+    top = list(islice(filled, HEADER_SEARCH_ROWS))
+    if not top:
+        return 0, [], iter(())
+    width = max(len(_trimmed(cells)) for _, cells in top)
+    if header_row == 0:
+        names = _names([""] * width)
+        return 0, names, _rows(chain(top, filled), names, ())
+    index = 0 if header_row else _header_index(top, known)
+    line, header = top[index]
+    names = _names(header)
+    return line, names, _rows(chain(top[index + 1 :], filled), names, header)
+
+
+def _header_index(top: list[Record], known: frozenset[str]) -> int:
+    strengths = [header_strength(cells, known) for _, cells in top]
+    widths = [len(_filled(cells)) for _, cells in top]
+    if max(strengths) > 1 or (max(strengths) == 1 and max(widths) == 1):
+        return strengths.index(max(strengths))
+    # A title has one cell.
+    return next((index for index, width in enumerate(widths) if width > 1), 0)
+
+
+def _names(header: Sequence[Any]) -> list[str]:
+    """Unnamed columns take their spreadsheet letter, and a repeated name a number."""
+    seen: Counter[str] = Counter()
+    names = []
+    for index, cell in enumerate(header):
+        name = str(cell).strip() or _letters(index)
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
+    return names
+
+
+def _rows(records: Iterator[Record], names: list[str], header: Sequence[Any]) -> Iterator[Row]:
+    width = len(names)
+    for line, cells in records:
+        if len(cells) > width and _any(cells[width:]):
+            yield (
+                line,
+                Message(
+                    "The row has %(cells)s cells, but the header has %(columns)s. A text that "
+                    "holds the delimiter must be in quotes.",
+                    cells=len(_trimmed(cells)),
+                    columns=width,
+                ),
+            )
+        elif cells != header:  # Files that were joined repeat their header.
+            yield line, dict(zip(names, chain(cells, [""] * (width - len(cells))), strict=False))
+
+
+def _letters(index: int) -> str:
+    before, letter = divmod(index, 26)
+    return (_letters(before - 1) if before else "") + chr(ord("A") + letter)
+
+
+def _any(cells: Sequence[Any]) -> bool:
+    return any(str(cell).strip() for cell in cells)
+
+
+def _filled(cells: Sequence[Any]) -> list[Any]:
+    return [cell for cell in cells if str(cell).strip()]
+
+
+def _trimmed(cells: Sequence[Any]) -> Sequence[Any]:
+    end = len(cells)
+    while end and not str(cells[end - 1]).strip():
+        end -= 1
+    return cells[:end]

@@ -1,0 +1,126 @@
+"""Rows kept on disk, so that memory does not grow with a file."""
+
+import heapq
+import struct
+import tempfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self, TypeVar
+
+import msgspec
+
+from translateeval.core.formats.limits import MIB
+from translateeval.core.messages import InputError, Message
+
+T = TypeVar("T")
+
+BLOCK_BYTES = MIB
+RUN_BYTES = 32 * MIB
+BLOCKS_PER_RUN = 256
+# What Python spends on a short tuple of small values, apart from their texts.
+ROW_OVERHEAD_BYTES = 400
+
+_BLOCK_HEAD = struct.Struct("<II")
+
+
+class RecordWriter:
+    """Writes validated records for a later commit, in blocks with a running checksum."""
+
+    def __init__(self, path: Path) -> None:
+        self._stream = path.open("wb")
+        self._encode = msgspec.json.Encoder().encode_into
+        self._block = bytearray()
+        self.checksum = 0
+
+    def add(self, record: msgspec.Struct) -> None:
+        self._encode(record, self._block, -1)
+        self._block += b"\n"
+        if len(self._block) >= BLOCK_BYTES:
+            self._flush()
+
+    def _flush(self) -> None:
+        self.checksum = zlib.crc32(self._block, self.checksum)
+        self._stream.write(_BLOCK_HEAD.pack(len(self._block), self.checksum))
+        self._stream.write(self._block)
+        self._block.clear()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
+    ) -> None:
+        with self._stream:
+            if kind is None:
+                self._flush()
+
+
+def read_records(path: Path, kind: type[T], checksum: int) -> Iterator[T]:
+    """The records of a RecordWriter that ended with `checksum`.
+
+    Raises InputError, at the latest after the last record, if the file is gone or differs.
+    """
+    changed = InputError(
+        Message("The validated files have expired or changed. Upload and validate them again.")
+    )
+    decode = msgspec.json.Decoder(kind).decode_lines
+    running = 0
+    if not path.is_file():
+        raise changed
+    size = path.stat().st_size
+    with path.open("rb") as stream:
+        while len(head := stream.read(_BLOCK_HEAD.size)) == _BLOCK_HEAD.size:
+            length, expected = _BLOCK_HEAD.unpack(head)
+            block = stream.read(min(length, size))
+            running = zlib.crc32(block, running)
+            if running != expected:
+                raise changed
+            yield from decode(block)
+    if head or running != checksum:
+        raise changed
+
+
+class SortedRows:
+    """Takes tuples in any order, and gives them back sorted as often as asked."""
+
+    def __init__(self, folder: Path) -> None:
+        self._stream = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 - closed by __exit__
+        self._runs: list[list[tuple[int, int]]] = []
+        self._rows: list[tuple[Any, ...]] = []
+        self._bytes = 0
+        self._end = 0
+
+    def add(self, row: tuple[Any, ...], characters: int) -> None:
+        self._rows.append(row)
+        self._bytes += ROW_OVERHEAD_BYTES + 2 * characters
+        if self._bytes >= RUN_BYTES:
+            self._spill()
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        self._rows.sort()
+        return iter(heapq.merge(*map(self._read_run, self._runs), self._rows))
+
+    def _spill(self) -> None:
+        self._rows.sort()
+        step = len(self._rows) // BLOCKS_PER_RUN + 1
+        blocks = []
+        self._stream.seek(self._end)
+        for start in range(0, len(self._rows), step):
+            length = self._stream.write(msgspec.msgpack.encode(self._rows[start : start + step]))
+            blocks.append((self._end, length))
+            self._end += length
+        self._runs.append(blocks)
+        self._rows, self._bytes = [], 0
+
+    def _read_run(self, blocks: list[tuple[int, int]]) -> Iterator[tuple[Any, ...]]:
+        for offset, length in blocks:
+            self._stream.seek(offset)
+            yield from msgspec.msgpack.decode(self._stream.read(length), type=list[tuple])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stream.close()
