@@ -2,12 +2,17 @@
 
 import logging
 import os
+from contextlib import suppress
 from typing import Any
 
-from celery import Celery, bootsteps
+from celery import Celery, bootsteps, signals
 from django.conf import settings
-from django.db import close_old_connections
+from django.db import DatabaseError, close_old_connections, connection
 from django.utils.module_loading import import_string
+
+from translateeval.local.home import setting
+from translateeval.web.queues import reconcile
+from translateeval.web.stalls import Watchdog, session_name
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "translateeval.settings")
 # `prepare` has run Django's checks; a worker that ran them would import every view.
@@ -20,13 +25,20 @@ app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
 
 
+@signals.worker_process_init.connect
+def _name_sessions(**_: object) -> None:
+    connection.settings_dict["OPTIONS"]["application_name"] = session_name(os.getpid())
+
+
 class Tick(bootsteps.StartStopStep):
     """Runs only while the worker is connected to Redis, so a heartbeat means "taking work"."""
 
     requires = ("celery.worker.consumer.tasks:Tasks",)
     entry: Any = None
+    is_failing = False
 
     def start(self, consumer: Any) -> None:
+        self.watchdog = Watchdog(float(setting("WORKER_STALL_SECONDS") or 300))
         self.entry = consumer.timer.call_repeatedly(
             settings.WORKER_POLL_SECONDS, self.tick, (consumer.hostname,)
         )
@@ -35,12 +47,24 @@ class Tick(bootsteps.StartStopStep):
         if self.entry:
             self.entry.cancel()
 
+    def shutdown(self, consumer: Any) -> None:
+        with suppress(DatabaseError):
+            import_string("apps.runs.workers.sign_off")(consumer.hostname)
+
     def tick(self, worker: str) -> None:
-        close_old_connections()
+        queues = list(app.amqp.queues.consume_from)
         try:
-            import_string("apps.runs.workers.tick")(worker, list(app.amqp.queues.consume_from))
-        except Exception as error:
-            logger.warning("No heartbeat this time: %s", error)
+            close_old_connections()
+            import_string("apps.runs.workers.beat")(worker, queues)
+            self.watchdog.check()
+            for queue in queues:
+                reconcile(queue)
+        except Exception:
+            if not self.is_failing:  # An outage would otherwise be logged twice a second.
+                logger.exception("%s cannot look for work, and keeps trying", worker)
+            self.is_failing = True
+        else:
+            self.is_failing = False
 
 
 app.steps["consumer"].add(Tick)

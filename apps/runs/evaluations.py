@@ -70,7 +70,7 @@ def retry_failed(*, job: EvaluatorJob) -> None:
         raise ConflictError(Message("This job is still active. Wait for it to end."))
     if Status.CANCELLING in (evaluation.status, job.dataset_job.status):
         raise ConflictError(Message("This evaluation is being cancelled. Wait for it to end."))
-    if not job.failed_items:
+    if not job.can_be_retried:
         raise InputError(Message("No sample of this job has failed."))
 
     Score.objects.filter(job=job, status=ScoreStatus.FAILED).delete()

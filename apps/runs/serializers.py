@@ -38,6 +38,8 @@ class EvaluatorJobSerializer(WorkSerializer):
     default_threshold = serializers.FloatField(source="revision.default_threshold")
     unit = serializers.CharField(source="scale.unit")
     corpus_score = serializers.FloatField(allow_null=True)
+    items_per_second = serializers.FloatField(allow_null=True, help_text="Without cache hits")
+    seconds_left = serializers.FloatField(allow_null=True)
     error = serializers.SerializerMethodField()
 
     def get_error(self, job: Any) -> str | None:

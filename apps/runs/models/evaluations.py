@@ -2,6 +2,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.db import models
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
@@ -43,6 +44,13 @@ class Work(Entry):
     @property
     def is_active(self) -> bool:
         return self.status in ACTIVE
+
+    @property
+    def elapsed_seconds(self) -> float | None:
+        """From the first start to the end, pauses included."""
+        if not (self.started_at and self.finished_at):
+            return None
+        return (self.finished_at - self.started_at).total_seconds()
 
 
 def _sum_counts(parts: Iterable[Any]) -> dict[str, int]:
@@ -119,6 +127,8 @@ class EvaluatorJob(Work):
     fruitless_starts = models.PositiveSmallIntegerField(
         default=0, help_text="Starts since a score was last saved"
     )
+    resumed_at = models.DateTimeField(null=True, blank=True, help_text="The latest start")
+    resumed_items = models.PositiveIntegerField(default=0, help_text="`worked_items` at that time")
 
     objects = EvaluatorJobQuerySet.as_manager()
 
@@ -143,6 +153,35 @@ class EvaluatorJob(Work):
     @property
     def counts(self) -> dict[str, int]:
         return {name: getattr(self, name) for name in COUNTS}
+
+    @property
+    def can_be_retried(self) -> bool:
+        """A job that could not even be closed has failed without a failed sample."""
+        return not self.is_active and (self.failed_items > 0 or self.status == Status.FAILED)
+
+    @property
+    def remaining_items(self) -> int:
+        return self.total_items - self.completed_items - self.failed_items - self.cancelled_items
+
+    @property
+    def worked_items(self) -> int:
+        """The samples that took time: a cache hit takes next to none."""
+        return self.completed_items - self.cached_items + self.failed_items
+
+    @property
+    def items_per_second(self) -> float | None:
+        """Since the latest start, so that an outage or a retry does not distort it."""
+        if self.status != Status.RUNNING or not self.resumed_at:
+            return None
+        worked = self.worked_items - self.resumed_items
+        seconds = (timezone.now() - self.resumed_at).total_seconds()
+        return worked / seconds if worked > 0 and seconds > 0 else None
+
+    @property
+    def seconds_left(self) -> float | None:
+        """Cache hits among the remaining samples make the real time shorter."""
+        rate = self.items_per_second
+        return self.remaining_items / rate if rate else None
 
 
 class Worker(models.Model):

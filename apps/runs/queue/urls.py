@@ -1,10 +1,24 @@
-from django.urls import URLPattern, path
+from django.urls import path
 
-from apps.runs.queue import api as views
+from apps.runs.queue import api as routes
+from apps.runs.queue import views
 
 api = [
-    path("health", views.Health.as_view()),
-    path("tasks/<uuid:id>", views.Task.as_view()),
+    path("health", routes.Health.as_view()),
+    path("tasks", routes.Tasks.as_view()),
+    path("tasks/page", routes.TaskPage.as_view()),
+    path("tasks/<uuid:id>", routes.Task.as_view()),
+    path("tasks/<uuid:id>/cancel", routes.CancelTask.as_view()),
+    path("dataset-jobs/<uuid:id>/cancel", routes.CancelDatasetJob.as_view()),
+    path("evaluator-jobs/<uuid:id>/retry-failed", routes.RetryFailed.as_view()),
+    path("evaluator-jobs/<uuid:id>/failures", routes.Failures.as_view()),
+    path("submissions/<uuid:id>/evaluations", routes.Evaluate.as_view()),
 ]
 
-pages: list[URLPattern] = []
+pages = [
+    path("queue", views.queue, name="queue"),
+    path("queue/health", views.health, name="queue-health"),
+    path("queue/evaluations/<uuid:id>/cancel", views.cancel, name="cancel-evaluation"),
+    path("queue/dataset-jobs/<uuid:id>/cancel", views.cancel_dataset, name="cancel-dataset-job"),
+    path("queue/jobs/<uuid:id>/retry", views.retry, name="retry-failed"),
+]
