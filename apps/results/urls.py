@@ -1,4 +1,16 @@
-from django.urls import URLPattern
+from django.urls import path
 
-api: list[URLPattern] = []
-pages: list[URLPattern] = []
+from apps.results.api import ResultHead, Results, ResultSentences, ResultSummary
+from apps.results.pages import result, results
+
+api = [
+    path("results/page", Results.as_view()),
+    path("evaluator-jobs/<uuid:id>", ResultHead.as_view()),
+    path("evaluator-jobs/<uuid:id>/summary", ResultSummary.as_view()),
+    path("evaluator-jobs/<uuid:id>/items", ResultSentences.as_view()),
+]
+
+pages = [
+    path("results", results, name="results"),
+    path("results/<uuid:id>", result, name="result"),
+]

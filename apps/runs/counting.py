@@ -5,6 +5,7 @@ from apps.runs.models import EvaluatorJob, ScoreStatus
 from apps.runs.pending import pending, spans
 from apps.runs.saving import save_scores
 from translateeval.web.locks import holding
+from translateeval.web.stopping import Interrupted, is_stopping
 
 SPAN = 4000
 
@@ -32,6 +33,8 @@ def score_with_metric(job: EvaluatorJob, leading: bool) -> None:
 
 def _score_span(job: EvaluatorJob, span: range) -> int | None:
     """The number of scores saved, or None if the job has stopped."""
+    if is_stopping():
+        raise Interrupted
     samples = pending(job, span)
     if not samples.positions:
         return 0

@@ -95,13 +95,19 @@ setInterval(() => {
   }
 }, POLL_MS);
 
-// What the reader has opened stays open when its region is replaced.
-let opened = [];
+// What the reader has opened, ticked or scrolled stays so when its region is replaced.
+const KEPT = { open: "details[id][open]", checked: "[id][form]:checked", scrollTop: ".scroll[id]" };
+let kept = [];
 document.addEventListener("htmx:beforeSwap", () => {
-  opened = [...document.querySelectorAll("details[id][open]")].map((details) => details.id);
+  kept = Object.entries(KEPT).flatMap(([property, selector]) =>
+    [...document.querySelectorAll(selector)].map((part) => [part.id, property, part[property]]),
+  );
 });
 document.addEventListener("htmx:oobAfterSwap", () => {
-  for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
+  for (const [id, property, value] of kept) {
+    const part = document.getElementById(id);
+    if (part) part[property] = value;
+  }
 });
 
 function showError(text) {
@@ -118,7 +124,9 @@ document.addEventListener("htmx:sendError", () => {
   showError(document.getElementById("toast").dataset.offline);
 });
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
-  if (detail.successful && detail.elt.id === "refresher") showError(null);
+  const toast = document.getElementById("toast");
+  const wasOffline = toast.firstElementChild.textContent === toast.dataset.offline;
+  if (detail.successful && (wasOffline || detail.elt.id === "refresher")) showError(null);
 });
 
 htmx.onLoad((root) => {

@@ -1,5 +1,6 @@
 """The range and direction of an evaluator's scores."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,16 @@ class Scale:
     high: float
     unit: str
     higher_is_better: bool = True
+
+    @property
+    def sign(self) -> str:
+        """How a passing score stands to the threshold."""
+        return "≥" if self.higher_is_better else "≤"
+
+    @property
+    def step(self) -> float:
+        """A round step that gives a slider about a hundred stops."""
+        return float(10 ** round(math.log10((self.high - self.low) / 100)))
 
     def passes(self, scores: ArrayLike, threshold: float) -> NDArray[np.bool_]:
         """A score passes when it is at least as good as the threshold. NaN, no score, does not."""

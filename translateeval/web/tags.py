@@ -1,5 +1,6 @@
 """Template tags and filters that every page has."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
@@ -97,3 +98,15 @@ def nav_link(context: template.Context, address: str, label: str) -> SafeString:
     is_current = f"{context['request'].path}/".startswith(f"{address}/")
     current = "page" if is_current else "false"
     return format_html('<a href="{}" aria-current="{}">{}</a>', address, current, label)
+
+
+@register.simple_tag
+def option(value: str, label: str, chosen: object) -> SafeString:
+    selected = " selected" if value == chosen else ""
+    return format_html('<option value="{}"{}>{}</option>', value, selected, str(label))
+
+
+@register.filter
+def pairs(mapping: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """For users' keys: in a template, `mapping.items` would find a key named "items" first."""
+    return list(mapping.items())

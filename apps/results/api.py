@@ -1,0 +1,66 @@
+"""The API's routes for reading results."""
+
+from uuid import UUID
+
+from django.db.models import Prefetch, prefetch_related_objects
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from apps.results.filters import SentenceQuery, ThresholdQuery
+from apps.results.listing import ResultQuery, result_page
+from apps.results.sentences import sentence_page
+from apps.results.serializers import (
+    ResultHeadSerializer,
+    ResultSerializer,
+    SentenceSerializer,
+    SummarySerializer,
+)
+from apps.results.summaries import summary_of
+from apps.runs.models import DatasetJob, EvaluatorJob
+from translateeval.web.paging import page_of
+from translateeval.web.queries import read_query
+
+
+class Results(APIView):
+    @extend_schema(parameters=[ResultQuery], responses=page_of(ResultSerializer))
+    def get(self, request: Request) -> Response:
+        """Results, each with its figures at the evaluator's default threshold."""
+        page = result_page(read_query(request, ResultQuery))
+        jobs = EvaluatorJob.objects.select_related("revision__evaluator", "prompt_version")
+        dataset_jobs = DatasetJob.objects.select_related("prediction_set__version__dataset")
+        prefetch_related_objects(
+            [result.job.dataset_job for result in page.items],
+            Prefetch("evaluator_jobs", jobs),
+            Prefetch("evaluation__dataset_jobs", dataset_jobs),
+            Prefetch("evaluation__dataset_jobs__evaluator_jobs", jobs),
+        )
+        return Response(page_of(ResultSerializer)(page).data)
+
+
+class ResultHead(APIView):
+    @extend_schema(responses=ResultHeadSerializer)
+    def get(self, request: Request, id: UUID) -> Response:
+        """What a result is of: its evaluation, dataset version and evaluator."""
+        job = get_object_or_404(EvaluatorJob.objects.in_context(), pk=id)
+        return Response(ResultHeadSerializer(job).data)
+
+
+class ResultSummary(APIView):
+    @extend_schema(parameters=[ThresholdQuery], responses=SummarySerializer)
+    def get(self, request: Request, id: UUID) -> Response:
+        """Means over scored samples, pass rates over all samples, and corpus scores."""
+        query = read_query(request, ThresholdQuery)
+        job = get_object_or_404(EvaluatorJob.objects.in_context(), pk=id)
+        return Response(SummarySerializer(summary_of(job, query.get("threshold"))).data)
+
+
+class ResultSentences(APIView):
+    @extend_schema(parameters=[SentenceQuery], responses=page_of(SentenceSerializer))
+    def get(self, request: Request, id: UUID) -> Response:
+        """Every sample with its translation and score. Filters and sorting come before paging."""
+        query = read_query(request, SentenceQuery)
+        job = get_object_or_404(EvaluatorJob.objects.in_context(), pk=id)
+        return Response(page_of(SentenceSerializer)(sentence_page(job, query)).data)

@@ -1,0 +1,92 @@
+"""The geometry of the result page's charts, in percent of their width and height."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from apps.results.summaries import Figures, ResultSummary
+
+BINS = 20
+
+LANGUAGE_FIGURES: dict[str, Callable[[Figures], float | None]] = {
+    "pass_rate": lambda figures: figures.tally.pass_rate,
+    "corpus_score": lambda figures: figures.corpus_score,
+    "mean": lambda figures: figures.tally.mean,
+}
+
+
+@dataclass(frozen=True)
+class Bin:
+    x: float
+    start: float
+    end: float
+    count: int
+    height: float
+    passed_height: float
+
+
+@dataclass(frozen=True)
+class Histogram:
+    bins: list[Bin]
+    threshold_x: float
+    ticks: list[tuple[float, float]]
+
+
+def histogram(summary: ResultSummary) -> Histogram:
+    """A bin holds its lower edge; the last holds its upper edge too."""
+    scale = summary.job.scale
+    scores = summary.scores[~np.isnan(summary.scores)]
+    counts, edges = np.histogram(scores, BINS, (scale.low, scale.high))
+    passing = scores[scale.passes(scores, summary.threshold)]
+    passed, _ = np.histogram(passing, BINS, (scale.low, scale.high))
+    unit_height = 100 / max(counts.max(), 1)
+    return Histogram(
+        bins=[
+            Bin(
+                100 * n / BINS,
+                edges[n],
+                edges[n + 1],
+                count,
+                count * unit_height,
+                passed[n] * unit_height,
+            )
+            for n, count in enumerate(counts.tolist())
+        ],
+        threshold_x=100 * (summary.threshold - scale.low) / (scale.high - scale.low),
+        ticks=[(100 * n / BINS, edges[n]) for n in range(0, BINS + 1, BINS // 5)],
+    )
+
+
+@dataclass(frozen=True)
+class Column:
+    figures: Figures
+    value: float | None
+    x: float
+    height: float
+
+
+@dataclass(frozen=True)
+class LanguageChart:
+    columns: list[Column]
+    width: float
+    # From the top: (y, the value there).
+    ticks: list[tuple[float, float]]
+
+
+def language_chart(summary: ResultSummary, figure: str) -> LanguageChart:
+    """Languages from best to worst by one of LANGUAGE_FIGURES. Those without it come last."""
+    scale = summary.job.scale
+    is_rate = figure == "pass_rate"
+    low, high = (0.0, 1.0) if is_rate else (scale.low, scale.high)
+    sign = -1 if is_rate or scale.higher_is_better else 1
+    values = [(LANGUAGE_FIGURES[figure](figures), figures) for figures in summary.by_language]
+    values.sort(key=lambda pair: np.inf if pair[0] is None else sign * pair[0])
+    width = 100 / len(values)
+    columns = [
+        Column(
+            figures, value, n * width, 0 if value is None else 100 * (value - low) / (high - low)
+        )
+        for n, (value, figures) in enumerate(values)
+    ]
+    return LanguageChart(columns, width, [(y, high - (high - low) * y / 100) for y in (0, 50, 100)])

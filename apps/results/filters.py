@@ -1,0 +1,182 @@
+"""Which of a result's sentences a query selects, and in what order.
+
+Both are worked out on arrays of positions. Texts are fetched afterwards, for one page only.
+"""
+
+import operator
+import unicodedata
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Collate
+from numpy.typing import NDArray
+from rest_framework import serializers
+
+from apps.datasets.arrays import language_places
+from apps.datasets.models import Sample
+from apps.results.summaries import threshold_for
+from apps.runs.arrays import columns_of
+from apps.runs.models import EvaluatorJob, Prediction, Score, ScoreStatus
+from translateeval.core.messages import InputError, Message
+from translateeval.web.paging import SentencePageQuery, direction_field, ordered
+from translateeval.web.queries import FiniteFloatField
+
+OPERATORS = {
+    "eq": operator.eq,
+    "lt": operator.lt,
+    "lte": operator.le,
+    "gt": operator.gt,
+    "gte": operator.ge,
+}
+VERDICTS = ("unscored", "below", "passed")
+SORTS = "id sample_id source_language translation_zh score status verdict cache_hit reason".split()  # noqa: SIM905
+
+
+class ThresholdQuery(serializers.Serializer):
+    threshold = FiniteFloatField(required=False, help_text="Default: the evaluator's")
+
+
+class SentenceQuery(ThresholdQuery, SentencePageQuery):
+    language = serializers.CharField(required=False)
+    sample_id = serializers.CharField(required=False, trim_whitespace=False)
+    item_status = serializers.ChoiceField(
+        [name.lower() for name in ScoreStatus.names],
+        required=False,
+        help_text="`unscored` is every sample without a valid score",
+    )
+    verdict = serializers.ChoiceField(VERDICTS, required=False)
+    score_operator = serializers.ChoiceField(list(OPERATORS), required=False)
+    score_value = FiniteFloatField(required=False, help_text="Compared without rounding")
+    tag = serializers.RegexField(":", required=False, help_text="`name:value`")
+    q = serializers.CharField(required=False, help_text="In source, reference, translation, reason")
+    sort = serializers.ChoiceField(SORTS, default="id")
+    direction = direction_field("asc")
+
+
+def matching_positions(job: EvaluatorJob, query: Mapping[str, Any]) -> NDArray[np.intp]:
+    """All that match, in the query's order."""
+    return select(job, query, slice(None))[0]
+
+
+def select(
+    job: EvaluatorJob, query: Mapping[str, Any], window: slice
+) -> tuple[NDArray[np.intp], int]:
+    """One window of the matching positions in order, and the number that match."""
+    columns = columns_of(job)
+    verdicts = _verdicts(job, columns, threshold_for(job, query.get("threshold")))
+    matches = np.ones(job.total_items, bool)
+    for condition in _conditions(job, columns, verdicts, query):
+        matches &= condition
+    positions = np.flatnonzero(matches)
+    keys = _sort_keys(job, columns, verdicts, query)[positions]
+    return positions[_sorted_window(keys, window)], len(positions)
+
+
+def _verdicts(job: EvaluatorJob, columns: NDArray[np.void], threshold: float) -> NDArray[np.int8]:
+    """Places in VERDICTS."""
+    is_scored = columns["status"] == ScoreStatus.COMPLETED.value
+    return is_scored.astype(np.int8) + job.scale.passes(columns["value"], threshold)
+
+
+def _conditions(
+    job: EvaluatorJob,
+    columns: NDArray[np.void],
+    verdicts: NDArray[np.int8],
+    query: Mapping[str, Any],
+) -> Iterator[NDArray[np.bool_]]:
+    if ("score_operator" in query) != ("score_value" in query):
+        raise InputError(Message("Give score_operator and score_value together."))
+    if "score_value" in query:
+        compare = OPERATORS[query["score_operator"]]
+        yield compare(columns["value"], job.scale.check(query["score_value"]))
+    if "language" in query:
+        is_chosen = np.array([code == query["language"] for code in job.version.languages])
+        yield is_chosen[language_places(job.version.pk)]
+    if status := query.get("item_status"):
+        is_unscored = verdicts == VERDICTS.index("unscored")
+        yield (
+            is_unscored
+            if status == "unscored"
+            else columns["status"] == ScoreStatus[status.upper()].value
+        )
+    if "verdict" in query:
+        yield verdicts == VERDICTS.index(query["verdict"])
+    yield from _text_conditions(job, query)
+
+
+def _text_conditions(job: EvaluatorJob, query: Mapping[str, Any]) -> Iterator[NDArray[np.bool_]]:
+    def among(*selections: QuerySet[Any]) -> NDArray[np.bool_]:
+        found = np.zeros(job.total_items, bool)
+        for rows in selections:
+            found[_positions(rows)] = True
+        return found
+
+    samples, predictions, scores = _rows_of(job)
+    if "sample_id" in query:
+        yield among(samples.filter(sample_id=query["sample_id"]))
+    if "tag" in query:
+        name, _, value = query["tag"].partition(":")
+        yield among(samples.filter(tags__contains={name: value}))
+    if "q" in query:
+        text = unicodedata.normalize("NFC", query["q"])
+        yield among(
+            samples.filter(Q(source__icontains=text) | Q(reference__icontains=text)),
+            predictions.filter(translation__icontains=text),
+            scores.filter(reason__icontains=text),
+        )
+
+
+def _sort_keys(
+    job: EvaluatorJob,
+    columns: NDArray[np.void],
+    verdicts: NDArray[np.int8],
+    query: Mapping[str, Any],
+) -> NDArray[np.float64]:
+    """A number for each position, such that the smallest comes first and a missing value last."""
+    samples, predictions, scores = _rows_of(job)
+    texts: dict[str, tuple[QuerySet[Any], str]] = {
+        "sample_id": (samples, "sample_id"),
+        "translation_zh": (predictions, "translation"),
+        "reason": (scores.exclude(reason=""), "reason"),
+    }
+    if query["sort"] in texts:
+        rows, field = texts[query["sort"]]
+        order = _positions(ordered(rows, Collate(field, "C"), query["direction"], ties="position"))
+        keys = np.full(job.total_items, np.inf)
+        keys[order] = np.arange(len(order))
+        return keys
+    values = {
+        "id": np.arange(job.total_items),
+        "source_language": language_places(job.version.pk),
+        "score": columns["value"],
+        "status": columns["status"],
+        "verdict": verdicts,
+        "cache_hit": columns["cached"],
+    }[query["sort"]]
+    keys = values * (-1.0 if query["direction"] == "desc" else 1.0)
+    return np.where(np.isnan(keys), np.inf, keys)
+
+
+def _sorted_window(keys: NDArray[np.float64], window: slice) -> NDArray[np.intp]:
+    """`np.argsort(keys, kind="stable")[window]`, without sorting what lies outside the window."""
+    start, stop, _ = window.indices(len(keys))
+    if start >= stop:
+        return np.empty(0, np.intp)
+    first, last = np.partition(keys, [start, stop - 1])[[start, stop - 1]]
+    near = np.flatnonzero((keys >= first) & (keys <= last))
+    before = np.count_nonzero(keys < first)
+    return near[np.argsort(keys[near], kind="stable")][start - before : stop - before]
+
+
+def _rows_of(job: EvaluatorJob) -> tuple[QuerySet[Sample], QuerySet[Prediction], QuerySet[Score]]:
+    return (
+        Sample.objects.filter(version=job.version),
+        Prediction.objects.filter(prediction_set=job.dataset_job.prediction_set_id),
+        Score.objects.filter(job=job),
+    )
+
+
+def _positions(rows: QuerySet[Any]) -> NDArray[np.intp]:
+    return np.fromiter(rows.values_list("position", flat=True).iterator(20_000), np.intp)

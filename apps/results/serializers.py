@@ -1,0 +1,129 @@
+"""Results, as the API shows them."""
+
+from rest_framework import serializers
+from rest_framework.serializers import BooleanField, CharField, FloatField, IntegerField, UUIDField
+
+from apps.results.sentences import Sentence
+from apps.runs.models import ScoreStatus
+from apps.runs.serializers import (
+    DatasetJobHeadSerializer,
+    DatasetJobSerializer,
+    EvaluatorJobSerializer,
+    TaskHeadSerializer,
+    TaskSerializer,
+)
+from translateeval.web.messages import translate
+
+
+class ResultHeadSerializer(serializers.Serializer):
+    task = TaskHeadSerializer(source="dataset_job.evaluation")
+    dataset = DatasetJobHeadSerializer(source="dataset_job")
+    evaluator = EvaluatorJobSerializer(source="*")
+
+
+class LanguageFiguresSerializer(serializers.Serializer):
+    source_language = CharField(source="language")
+    total = IntegerField(source="tally.total")
+    count = IntegerField(source="tally.scored", help_text="Scored samples")
+    passed = IntegerField(source="tally.passed")
+    failed = IntegerField()
+    cancelled = IntegerField()
+    unscored = IntegerField(source="tally.unscored")
+    mean = FloatField(source="tally.mean", allow_null=True)
+    accuracy = FloatField(source="tally.pass_rate", help_text="passed / total")
+    coverage = FloatField(source="tally.coverage")
+    corpus_score = FloatField(allow_null=True)
+
+
+class AggregateSerializer(serializers.Serializer):
+    metric_name = CharField()
+    source_language = CharField(allow_blank=True, help_text="Empty for all languages")
+    value = FloatField()
+    sample_count = IntegerField()
+    unit = CharField()
+    details = serializers.DictField()
+
+
+class SummarySerializer(serializers.Serializer):
+    evaluator_job_id = UUIDField(source="job.id")
+    threshold = FloatField()
+    score_min = FloatField(source="job.scale.low")
+    score_max = FloatField(source="job.scale.high")
+    unit = CharField(source="job.scale.unit")
+    higher_is_better = BooleanField(source="job.scale.higher_is_better")
+    corpus_score = FloatField(source="overall.corpus_score", allow_null=True)
+    signature = CharField(allow_null=True)
+    micro_mean = FloatField(source="overall.tally.mean", allow_null=True)
+    macro_mean = FloatField(allow_null=True)
+    micro_accuracy = FloatField(source="overall.tally.pass_rate", help_text="passed / total")
+    macro_accuracy = FloatField(source="macro_pass_rate")
+    successful = IntegerField(source="overall.tally.scored")
+    total = IntegerField(source="overall.tally.total")
+    passed = IntegerField(source="overall.tally.passed")
+    unscored = IntegerField(source="overall.tally.unscored")
+    failed = IntegerField(source="overall.failed")
+    cancelled = IntegerField(source="overall.cancelled")
+    coverage = FloatField(source="overall.tally.coverage")
+    by_language = LanguageFiguresSerializer(many=True)
+    aggregates = AggregateSerializer(many=True)
+
+
+class BriefSummarySerializer(serializers.Serializer):
+    threshold = FloatField(source="job.revision.default_threshold")
+    score_max = FloatField(source="job.scale.high")
+    unit = CharField(source="job.scale.unit")
+    corpus_score = FloatField(source="job.corpus_score", allow_null=True)
+    micro_accuracy = FloatField(source="tally.pass_rate")
+    micro_mean = FloatField(source="tally.mean", allow_null=True)
+    passed = IntegerField(source="tally.passed")
+    total = IntegerField(source="tally.total")
+    successful = IntegerField(source="tally.scored")
+    unscored = IntegerField(source="tally.unscored")
+    coverage = FloatField(source="tally.coverage")
+
+
+class ResultSerializer(serializers.Serializer):
+    task = TaskSerializer(source="job.dataset_job.evaluation")
+    dataset = DatasetJobSerializer(source="job.dataset_job")
+    evaluator = EvaluatorJobSerializer(source="job")
+    summary = BriefSummarySerializer(source="*")
+
+
+class SentenceSerializer(serializers.Serializer):
+    id = serializers.SerializerMethodField()
+    sample_id = CharField(source="sample.sample_id")
+    source_language = CharField(source="sample.language")
+    source_text = CharField(source="sample.source")
+    reference_zh = CharField(source="sample.reference")
+    extra_references = serializers.ListField(source="sample.extra_references", child=CharField())
+    tags = serializers.DictField(source="sample.tags", child=CharField())
+    translation_zh = CharField(source="prediction.translation", allow_blank=True)
+    predicted_language = serializers.SerializerMethodField()
+    details = serializers.DictField(source="prediction.details", allow_null=True)
+    status = serializers.ChoiceField([name.lower() for name in ScoreStatus.names])
+    scored = BooleanField(source="is_scored")
+    cache_hit = BooleanField(source="score.cached")
+    attempts = IntegerField(source="score.attempts")
+    error = serializers.SerializerMethodField()
+    score = FloatField(source="score.value", allow_null=True)
+    score_min = FloatField(source="origin.scale.low", allow_null=True)
+    score_max = FloatField(source="origin.scale.high", allow_null=True)
+    unit = CharField(source="origin.scale.unit", allow_null=True)
+    reason = serializers.SerializerMethodField()
+    actual_evaluator_job_id = UUIDField(source="origin.id", allow_null=True)
+    actual_prompt_version_id = UUIDField(source="origin.prompt_version_id", allow_null=True)
+    actual_evaluator_model = CharField(source="origin.revision.config.model", allow_null=True)
+    actual_base_url = CharField(source="origin.revision.config.base_url", allow_null=True)
+
+    def get_id(self, sentence: Sentence) -> int | str:
+        number = sentence.sample.position + 1
+        return f"sample:{number}" if sentence.score.status == ScoreStatus.UNSCORED else number
+
+    def get_predicted_language(self, sentence: Sentence) -> str | None:
+        return sentence.prediction.predicted_language or None
+
+    def get_error(self, sentence: Sentence) -> str | None:
+        return translate(sentence.score.error)
+
+    def get_reason(self, sentence: Sentence) -> str | None:
+        return sentence.score.reason if sentence.is_scored else None

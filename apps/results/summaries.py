@@ -1,0 +1,74 @@
+"""A result's figures at one threshold."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from apps.datasets.arrays import language_places
+from apps.runs.aggregates import ALL_LANGUAGES
+from apps.runs.arrays import columns_of
+from apps.runs.models import EvaluatorJob, ScoreStatus, Summary
+from translateeval.core.tallies import Tally, macro_mean, macro_pass_rate, micro, tally_groups
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Of one language, or of all."""
+
+    language: str
+    tally: Tally
+    failed: int
+    cancelled: int
+    corpus_score: float | None
+
+
+@dataclass(frozen=True)
+class ResultSummary:
+    job: EvaluatorJob
+    threshold: float
+    scores: NDArray[np.float64]
+    overall: Figures
+    by_language: list[Figures]
+    macro_mean: float | None
+    macro_pass_rate: float
+    signature: str | None
+    # Empty while the job is active.
+    aggregates: list[dict[str, Any]]
+
+
+def threshold_for(job: EvaluatorJob, given: float | None) -> float:
+    """The evaluator's default unless one is given. Raises InputError outside its scale."""
+    return job.revision.default_threshold if given is None else job.scale.check(given)
+
+
+def summary_of(job: EvaluatorJob, threshold: float | None = None) -> ResultSummary:
+    threshold = threshold_for(job, threshold)
+    columns = columns_of(job)
+    scores = np.ascontiguousarray(columns["value"])
+    languages, places = job.version.languages, language_places(job.version.pk)
+    tallies = tally_groups(scores, places, job.scale.passes(scores, threshold))
+    failed, cancelled = (
+        np.bincount(places[columns["status"] == status.value], minlength=len(languages)).tolist()
+        for status in (ScoreStatus.FAILED, ScoreStatus.CANCELLED)
+    )
+    stored = Summary.objects.filter(job=job).values_list("aggregates", flat=True).first() or []
+    signed = [figure for figure in stored if "signature" in figure["details"]]
+    corpus = {figure["source_language"]: figure["value"] for figure in signed}
+    return ResultSummary(
+        job=job,
+        threshold=threshold,
+        scores=scores,
+        overall=Figures(
+            ALL_LANGUAGES, micro(tallies), sum(failed), sum(cancelled), corpus.get(ALL_LANGUAGES)
+        ),
+        by_language=[
+            Figures(code, tallies[place], failed[place], cancelled[place], corpus.get(code))
+            for place, code in enumerate(languages)
+        ],
+        macro_mean=macro_mean(tallies),
+        macro_pass_rate=macro_pass_rate(tallies),
+        signature=signed[0]["details"]["signature"] if signed else None,
+        aggregates=stored,
+    )
