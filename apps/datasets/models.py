@@ -41,6 +41,10 @@ class DatasetVersion(Authored):
     def languages(self) -> list[str]:
         return sorted(self.language_counts)
 
+    @property
+    def samples_by_language(self) -> list[tuple[str, int]]:
+        return sorted(self.language_counts.items())
+
 
 class Sample(models.Model):
     pk = models.CompositePrimaryKey("version_id", "position")

@@ -1,4 +1,12 @@
-from django.urls import URLPattern
+from django.urls import path
 
-api: list[URLPattern] = []
-pages: list[URLPattern] = []
+from apps.datasets import api as routes
+
+api = [
+    path("datasets", routes.Datasets.as_view()),
+    path("datasets/<uuid:id>/versions", routes.Versions.as_view()),
+    path("dataset-versions/<uuid:id>", routes.Version.as_view()),
+    path("dataset-versions/<uuid:id>/samples", routes.Samples.as_view()),
+]
+
+pages = []

@@ -1,3 +1,6 @@
+from typing import Any
+
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
@@ -12,6 +15,10 @@ class Category(models.TextChoices):
     PRECISION = "precision", _("Precision")
     MODE = "inference_mode", _("Inference mode")
 
+
+# A run's manifest holds no longer value.
+SHORTER_VALUES: dict[str, int] = {Category.PLATFORM: 160, Category.MODE: 40}
+DEVICE_SETTINGS = ("platform", "sdk", "sdk_version")
 
 # A built-in label follows the interface language until somebody changes it.
 BUILT_IN_LABELS = {
@@ -44,6 +51,21 @@ class Option(Entry):
 
     def __str__(self) -> str:
         return str(BUILT_IN_LABELS.get(self.label, self.label))
+
+    def clean(self) -> None:
+        faults: dict[str, Any] = {}
+        limit = SHORTER_VALUES.get(self.category)
+        if limit and len(self.value) > limit:
+            faults["value"] = _("Use at most %(limit)s characters.") % {"limit": limit}
+        if self.detects_language and self.category != Category.MODE:
+            faults["detects_language"] = _("Only an inference mode has this setting.")
+        if self.category != Category.DEVICE:
+            given = [name for name in DEVICE_SETTINGS if getattr(self, name)]
+            faults |= dict.fromkeys(given, _("Only a device has this setting."))
+        elif (self.sdk or self.sdk_version) and not self.platform:
+            faults["platform"] = _("A device with an SDK needs a platform.")
+        if faults:
+            raise ValidationError(faults)
 
 
 class UsedValue(models.Model):

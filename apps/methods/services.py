@@ -1,7 +1,23 @@
 """Changing the option lists."""
 
+from django.db import IntegrityError, transaction
+
 from apps.methods.models import Category, Option, UsedValue
 from apps.methods.selectors import BUILT_IN_MODES
+from translateeval.core.messages import ConflictError, Message
+
+
+def add_option(*, option: Option) -> None:
+    """Raises ConflictError if its list has the value already."""
+    try:
+        with transaction.atomic():
+            option.save()
+    except IntegrityError:
+        raise ConflictError(already_listed(option.value)) from None
+
+
+def already_listed(value: str) -> Message:
+    return Message("This list already has the value “%(value)s”.", value=value)
 
 
 def record_values(

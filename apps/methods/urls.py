@@ -1,4 +1,10 @@
-from django.urls import URLPattern
+from django.urls import path
 
-api: list[URLPattern] = []
-pages: list[URLPattern] = []
+from apps.methods import api as routes
+
+api = [
+    path("import-options", routes.Options.as_view()),
+    path("import-options/<uuid:id>", routes.OneOption.as_view()),
+]
+
+pages = []

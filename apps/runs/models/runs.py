@@ -26,6 +26,10 @@ class Run(Authored):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def prediction_count(self) -> int:
+        return sum(part.version.sample_count for part in self.prediction_sets.all())
+
 
 class PredictionSet(Entry):
     """A run's predictions for one dataset version: exactly one for each sample. Immutable."""

@@ -1,0 +1,51 @@
+"""The API's routes for datasets, their versions and their samples."""
+
+from uuid import UUID
+
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from apps.datasets.models import Dataset, DatasetVersion, Sample
+from apps.datasets.samples import SampleQuery, sample_page
+from apps.datasets.selectors import catalogue, versions_of
+from apps.datasets.serializers import DatasetSerializer, SampleSerializer, VersionSerializer
+from translateeval.web.paging import Page, page_of
+from translateeval.web.queries import read_query
+
+
+class Datasets(APIView):
+    @extend_schema(responses=DatasetSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """Every dataset with its newest version, by name."""
+        return Response(DatasetSerializer(catalogue(), many=True).data)
+
+
+class Versions(APIView):
+    @extend_schema(responses=VersionSerializer(many=True))
+    def get(self, request: Request, id: UUID) -> Response:
+        """A dataset's versions, newest first."""
+        versions = versions_of(get_object_or_404(Dataset, pk=id))
+        return Response(VersionSerializer(versions, many=True).data)
+
+
+class Version(APIView):
+    @extend_schema(responses=VersionSerializer)
+    def get(self, request: Request, id: UUID) -> Response:
+        """A version, with its content hash and its language pairs."""
+        version = get_object_or_404(DatasetVersion.objects.select_related("dataset"), pk=id)
+        return Response(VersionSerializer(version).data)
+
+
+class Samples(APIView):
+    @extend_schema(parameters=[SampleQuery], responses=page_of(SampleSerializer))
+    def get(self, request: Request, id: UUID) -> Response:
+        """A version's samples. `language` is an exact code. An unknown version has no samples."""
+        query = read_query(request, SampleQuery)
+        page: Page[Sample] = Page([], 0, query["page"], query["page_size"])
+        if version := DatasetVersion.objects.filter(pk=id).first():
+            languages = [query["language"].lower()] if query["language"] else version.languages
+            page = sample_page(version, query, languages)
+        return Response(page_of(SampleSerializer)(page).data)

@@ -1,0 +1,69 @@
+"""Datasets, versions and samples, as the API shows them."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from apps.datasets.models import DatasetVersion
+from translateeval.core.languages import language_name
+
+
+class LanguagePairSerializer(serializers.Serializer):
+    source_language = serializers.CharField()
+    source_name = serializers.CharField(help_text="In Chinese")
+    source_name_en = serializers.CharField()
+    target_language = serializers.CharField()
+    target_name = serializers.CharField(help_text="In Chinese")
+    target_name_en = serializers.CharField()
+    sample_count = serializers.IntegerField()
+
+
+class VersionSerializer(serializers.Serializer):
+    id = serializers.UUIDField()
+    dataset_id = serializers.UUIDField()
+    dataset_key = serializers.CharField(source="dataset.key")
+    dataset_name = serializers.CharField(source="dataset.name")
+    version_label = serializers.CharField(source="label")
+    change_note = serializers.CharField()
+    content_sha256 = serializers.CharField()
+    sample_count = serializers.IntegerField()
+    source_languages = serializers.ListField(child=serializers.CharField(), source="languages")
+    target_language = serializers.CharField(source="dataset.target_language")
+    language_pairs = serializers.SerializerMethodField()
+    created_at = serializers.DateTimeField()
+
+    @extend_schema_field(LanguagePairSerializer(many=True))
+    def get_language_pairs(self, version: DatasetVersion) -> list[dict[str, Any]]:
+        target = version.dataset.target_language
+        return [
+            {
+                "source_language": code,
+                "source_name": language_name(code, "zh"),
+                "source_name_en": language_name(code),
+                "target_language": target,
+                "target_name": language_name(target, "zh"),
+                "target_name_en": language_name(target),
+                "sample_count": count,
+            }
+            for code, count in version.samples_by_language
+        ]
+
+
+class DatasetSerializer(serializers.Serializer):
+    id = serializers.UUIDField(source="dataset.id")
+    key = serializers.CharField(source="dataset.key")
+    name = serializers.CharField(source="dataset.name")
+    description = serializers.CharField(source="dataset.description")
+    target_language = serializers.CharField(source="dataset.target_language")
+    version_count = serializers.IntegerField()
+    latest_version = VersionSerializer(source="latest")
+
+
+class SampleSerializer(serializers.Serializer):
+    sample_id = serializers.CharField()
+    source_language = serializers.CharField(source="language")
+    source_text = serializers.CharField(source="source")
+    reference_zh = serializers.CharField(source="reference")
+    extra_references = serializers.ListField(child=serializers.CharField())
+    tags = serializers.DictField(child=serializers.CharField())

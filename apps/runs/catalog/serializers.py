@@ -1,0 +1,65 @@
+"""Runs, as the API shows them: each is both a "model run" and its one "submission"."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from apps.runs.models import Run
+
+
+class RunHeadSerializer(serializers.Serializer):
+    run_name = serializers.CharField(source="name")
+    model_family = serializers.CharField()
+    checkpoint_name = serializers.CharField()
+    model_version = serializers.CharField()
+    device = serializers.CharField()
+    sdk = serializers.CharField()
+    sdk_version = serializers.CharField()
+    precision = serializers.CharField()
+    detects_language = serializers.BooleanField()
+
+
+class ModelRunSerializer(RunHeadSerializer):
+    id = serializers.UUIDField()
+    notes = serializers.CharField()
+    inference_platform = serializers.CharField(source="platform")
+    inference_mode = serializers.CharField(source="mode")
+    created_at = serializers.DateTimeField()
+    archived_at = serializers.DateTimeField(allow_null=True)
+
+
+class SubmissionHeadSerializer(serializers.Serializer):
+    id = serializers.UUIDField()
+    created_at = serializers.DateTimeField()
+
+
+class ModelRunDetailSerializer(ModelRunSerializer):
+    result_info = serializers.DictField(source="manifest")
+    submissions = serializers.SerializerMethodField()
+
+    @extend_schema_field(SubmissionHeadSerializer(many=True))
+    def get_submissions(self, run: Run) -> Any:
+        return SubmissionHeadSerializer([run], many=True).data
+
+
+class SubmissionSummarySerializer(RunHeadSerializer):
+    mode = serializers.CharField()
+    platform = serializers.CharField()
+    dataset_count = serializers.IntegerField(source="prediction_sets.count")
+    prediction_count = serializers.IntegerField()
+
+
+class SubmissionDatasetSerializer(serializers.Serializer):
+    dataset_key = serializers.CharField(source="version.dataset.key")
+    dataset_version_id = serializers.UUIDField(source="version_id")
+    version_label = serializers.CharField(source="version.label")
+    content_sha256 = serializers.CharField(source="version.content_sha256")
+    prediction_count = serializers.IntegerField(source="version.sample_count")
+    predictions_sha256 = serializers.CharField(source="sha256")
+
+
+class SubmissionSerializer(SubmissionHeadSerializer):
+    summary = SubmissionSummarySerializer(source="*")
+    datasets = SubmissionDatasetSerializer(source="prediction_sets", many=True)
+    archived_at = serializers.DateTimeField(allow_null=True)
