@@ -2,6 +2,7 @@
 
 import hashlib
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import dj_database_url
 
@@ -25,6 +26,21 @@ if not NO_AUTH:
     elif _host in ("0.0.0.0", "::"):
         ALLOWED_HOSTS = ["*"]
     ALLOWED_HOSTS.append(f"[{_host}]" if ":" in _host else _host)
+
+PUBLIC_LEADERBOARD = setting("PUBLIC_LEADERBOARD") == "1"
+
+# The address that a team uses, through a proxy.
+_public = urlsplit("" if NO_AUTH else setting("PUBLIC_URL"))
+if _public.hostname:
+    ALLOWED_HOSTS = [*(name for name in ALLOWED_HOSTS if name != "*"), _public.hostname]
+    CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
+if _public.scheme == "https":
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    # Health checks and the server's own command line reach the API without the proxy.
+    SECURE_REDIRECT_EXEMPT = ["^api/"]
+    SECURE_HSTS_SECONDS = 180 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 INSTALLED_APPS = [
     "translateeval.web",
@@ -63,6 +79,7 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "apps.accounts.middleware.AccessMiddleware",
+    "apps.accounts.activity.record_writes",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "translateeval.web.errors.RefusalMiddleware",
 ]
@@ -94,6 +111,10 @@ DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 AUTH_USER_MODEL = "accounts.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword")
+]
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "/"
 LOGOUT_REDIRECT_URL = "sign-in"

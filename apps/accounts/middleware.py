@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
-from apps.accounts.roles import check_write
+from apps.accounts.roles import check_write, is_open
 from apps.accounts.tokens import OWNER
 from translateeval.web.errors import failure
 from translateeval.web.middleware import is_api
@@ -32,7 +32,7 @@ class AccessMiddleware(LoginRequiredMiddleware):
         view_args: tuple[Any, ...],
         view_kwargs: dict[Any, Any],
     ) -> HttpResponseBase | None:
-        if not getattr(view_func, "login_required", True):
+        if not getattr(view_func, "login_required", True) or is_open(request, view_func):
             return None
         if request.user.is_authenticated:
             check_write(request, view_func)

@@ -20,6 +20,11 @@ class User(AbstractUser):
             return Role.ADMINISTRATOR
         return Role.EDITOR if self.is_staff else Role.VIEWER
 
+    @role.setter
+    def role(self, role: Role) -> None:
+        self.is_staff = role >= Role.EDITOR
+        self.is_superuser = role >= Role.ADMINISTRATOR
+
     @property
     def can_edit(self) -> bool:
         return self.role >= Role.EDITOR
@@ -28,13 +33,41 @@ class User(AbstractUser):
 class ApiToken(Entry):
     """Only the token's SHA-256 is kept."""
 
-    user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
-    name = models.CharField(max_length=120)
+    user = models.ForeignKey(User, models.CASCADE, related_name="tokens", verbose_name=_("user"))
+    name = models.CharField(_("Name"), max_length=120)
     digest = models.CharField(max_length=64, unique=True)
-    revoked_at = models.DateTimeField(null=True, blank=True)
+    revoked_at = models.DateTimeField(_("Revoked"), null=True, blank=True)
+
+    class Meta:
+        verbose_name = verbose_name_plural = _("API tokens")
 
     def __str__(self) -> str:
         return self.name
+
+
+class SignInAttempt(models.Model):
+    """A recent attempt that failed, or is under way."""
+
+    username = models.CharField(max_length=150)
+    made_at = models.DateTimeField(auto_now_add=True, db_index=True)
+
+    def __str__(self) -> str:
+        return self.username
+
+
+class Action(models.Model):
+    """A write that the server accepted. Its body is not kept, since it may hold a key."""
+
+    made_at = models.DateTimeField(_("Time"), auto_now_add=True, db_index=True)
+    user = models.ForeignKey(User, models.PROTECT, related_name="+", verbose_name=_("user"))
+    method = models.CharField(_("HTTP method"), max_length=10)
+    path = models.TextField(_("Path"))
+
+    class Meta:
+        verbose_name = verbose_name_plural = _("Activity")
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.path}"
 
 
 class Authored(Entry):

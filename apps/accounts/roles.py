@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
@@ -24,6 +25,17 @@ def writes_need(role: Role) -> Callable[[View], View]:
     return mark
 
 
+def public_with_leaderboard(view: View) -> View:
+    """Lets visitors read a page function or an API view class if the leaderboard is public."""
+    view.is_leaderboard = True  # type: ignore[attr-defined]
+    return view
+
+
+def is_open(request: HttpRequest | Request, view: object) -> bool:
+    is_leaderboard = getattr(view, "is_leaderboard", False)
+    return settings.PUBLIC_LEADERBOARD and is_leaderboard and request.method in SAFE_METHODS
+
+
 def current_user(request: HttpRequest | Request) -> User:
     if not isinstance(request.user, User):
         raise PermissionDenied
@@ -43,6 +55,6 @@ def check_write(request: HttpRequest | Request, view: object) -> None:
 class RolePermission(BasePermission):
     def has_permission(self, request: Request, view: Any) -> bool:
         if not request.user.is_authenticated:
-            return False
+            return is_open(request, view)
         check_write(request, view)
         return True

@@ -1,0 +1,120 @@
+"""The API's routes for accounts and tokens."""
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib.auth.validators import UnicodeUsernameValidator
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from apps.accounts.models import Role, User
+from apps.accounts.roles import current_user, require_role, writes_need
+from apps.accounts.tokens import create_token, revoke_tokens, tokens_managed_by
+from apps.accounts.users import create_user, update_user
+from translateeval.web.queries import read_body
+
+
+class RoleField(serializers.ChoiceField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__([name.lower() for name in Role.names], **options)
+
+    def to_internal_value(self, data: Any) -> Any:
+        return Role[super().to_internal_value(data).upper()]
+
+    def to_representation(self, value: Role) -> str:
+        return value.name.lower()
+
+
+class UserSerializer(serializers.Serializer):
+    username = serializers.CharField(max_length=150, validators=[UnicodeUsernameValidator()])
+    role = RoleField()
+    is_active = serializers.BooleanField(read_only=True)
+    password = serializers.CharField(write_only=True, required=False, trim_whitespace=False)
+
+
+class UserChangeSerializer(serializers.Serializer):
+    role = RoleField(required=False)
+    is_active = serializers.BooleanField(required=False)
+    password = serializers.CharField(required=False, trim_whitespace=False)
+
+
+class TokenSerializer(serializers.Serializer):
+    id = serializers.UUIDField()
+    username = serializers.CharField(source="user.username")
+    name = serializers.CharField()
+    created_at = serializers.DateTimeField()
+    revoked_at = serializers.DateTimeField(allow_null=True)
+
+
+class NewTokenSerializer(serializers.Serializer):
+    name = serializers.CharField(max_length=120)
+    username = serializers.CharField(required=False, help_text="Another's, for administrators")
+
+
+class IssuedTokenSerializer(TokenSerializer):
+    token = serializers.CharField(help_text="Shown only now")
+
+
+class Me(APIView):
+    @extend_schema(responses=UserSerializer)
+    def get(self, request: Request) -> Response:
+        """Who the token belongs to."""
+        return Response(UserSerializer(current_user(request)).data)
+
+
+@writes_need(Role.ADMINISTRATOR)
+class Users(APIView):
+    @extend_schema(responses=UserSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """All accounts. For administrators."""
+        require_role(current_user(request), Role.ADMINISTRATOR)
+        return Response(UserSerializer(User.objects.order_by("username"), many=True).data)
+
+    @extend_schema(request=UserSerializer, responses={201: UserSerializer})
+    def post(self, request: Request) -> Response:
+        """Makes an account. Without a password it signs in by token only."""
+        user = create_user(**read_body(request, UserSerializer))
+        return Response(UserSerializer(user).data, status=201)
+
+
+@writes_need(Role.ADMINISTRATOR)
+class OneUser(APIView):
+    @extend_schema(request=UserChangeSerializer, responses=UserSerializer)
+    def patch(self, request: Request, username: str) -> Response:
+        """Changes an account's role or password, or disables it."""
+        user = get_object_or_404(User, username=username)
+        update_user(user=user, **read_body(request, UserChangeSerializer))
+        return Response(UserSerializer(user).data)
+
+
+@writes_need(Role.VIEWER)
+class Tokens(APIView):
+    @extend_schema(responses=TokenSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """One's own tokens, or everyone's for an administrator."""
+        return Response(TokenSerializer(tokens_managed_by(current_user(request)), many=True).data)
+
+    @extend_schema(request=NewTokenSerializer, responses={201: IssuedTokenSerializer})
+    def post(self, request: Request) -> Response:
+        """Makes a token with its user's role."""
+        body = read_body(request, NewTokenSerializer)
+        user = current_user(request)
+        if body.get("username", user.username) != user.username:
+            require_role(user, Role.ADMINISTRATOR)
+            user = get_object_or_404(User, username=body["username"])
+        record, token = create_token(user=user, name=body["name"])
+        return Response({**TokenSerializer(record).data, "token": token}, status=201)
+
+
+@writes_need(Role.VIEWER)
+class OneToken(APIView):
+    @extend_schema(responses={200: TokenSerializer})
+    def delete(self, request: Request, id: UUID) -> Response:
+        """Revokes a token."""
+        tokens = tokens_managed_by(current_user(request)).filter(pk=id)
+        revoke_tokens(tokens=tokens)
+        return Response(TokenSerializer(get_object_or_404(tokens)).data)
