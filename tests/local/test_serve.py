@@ -1,0 +1,117 @@
+import signal
+import socket
+from urllib.parse import urlsplit
+
+import httpx
+import pytest
+
+from tests.installation import Installation, family, is_alive, kill
+from tests.waiting import wait_until
+from translateeval.local import services
+from translateeval.local.server import connect, find
+
+
+@pytest.fixture(scope="module")
+def data_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("serve") / ("翻译 评测 " * 10) / "data"
+
+
+@pytest.fixture
+def installation(data_folder):
+    with Installation(data_folder) as installation:
+        yield installation
+
+
+def status(url, **headers):
+    return httpx.get(url, headers=headers, trust_env=False, timeout=90).status_code
+
+
+def test_serve_prints_a_link_refuses_a_twin_and_leaves_nothing_after_ctrl_c(installation):
+    installation.serve()
+    server = installation.server
+    assert status(f"{server.url}/api/tasks") == 401
+    assert status(server.sign_in_url) == 302
+
+    twin = installation.run("serve", "--port", "0")
+    assert twin.returncode == 1
+    assert "already running" in twin.stderr and server.sign_in_url in twin.stderr
+
+    everything = installation.processes()
+    installation.process.send_signal(signal.SIGINT)
+    printed, _ = installation.process.communicate()
+    assert server.sign_in_url in printed
+    assert installation.process.returncode == 0
+    assert len(everything) > 15 and not any(map(is_alive, everything))
+    assert find(installation.home) is None
+
+
+def test_the_next_start_recovers_whatever_was_killed(installation):
+    installation.serve()
+    first = installation.server
+    port = urlsplit(first.url).port
+
+    web = installation.parts()["web"]
+    old_web = family(web)
+    kill(old_web[:1])
+    wait_until(lambda: installation.parts()["web"] != web, "a new web server")
+    assert installation.get("/tasks") == []
+
+    orphans = [*old_web, *family(installation.parts()["metrics"])]
+    kill(family(installation.process.pid)[:1])
+    installation.serve(port=port)
+    assert not any(map(is_alive, orphans))
+
+    kill(installation.processes())
+    installation.serve("--no-auth", port=port)
+    assert installation.server == first
+    assert status(f"{first.url}/api/tasks") == 200
+
+    everything = installation.processes()
+    installation.stop()
+    assert not any(map(is_alive, everything))
+
+
+def test_commands_share_a_temporary_server_that_serve_does_not_disturb(installation):
+    home = installation.home
+    first = connect(home)
+    temporary = first.__enter__()
+    with connect(home) as second:
+        assert second == temporary and temporary.temporary
+        first.__exit__(None, None, None)
+        installation.serve()
+        assert status(f"{second.url}/api/tasks", Authorization=f"Bearer {second.token}") == 200
+    with pytest.raises(httpx.ConnectError):
+        status(temporary.url)
+    with connect(home) as third:
+        assert third == installation.server and not third.temporary
+    assert installation.get("/tasks") == []
+
+
+def test_a_temporary_server_ends_when_its_command_is_killed(installation):
+    command = installation.launch(module="tests.local.endless_command")
+    url = command.stdout.readline().strip()
+    assert status(f"{url}/api/health") == 200
+    everything = family(command.pid)
+    kill(everything[:1])
+    wait_until(lambda: not any(map(is_alive, everything)), "the temporary server to end")
+    assert services.alive(installation.home) == {}
+
+
+def test_a_taken_port_is_named_before_anything_starts(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = Installation(tmp_path, PORT=port).run("serve")
+    assert done.returncode == 1
+    assert f"Port {port} is taken" in done.stderr and "--port" in done.stderr
+    assert not (tmp_path / "postgres").exists()
+
+
+def test_no_auth_is_refused_beyond_loopback(tmp_path):
+    done = Installation(tmp_path).run("serve", "--no-auth", "--host", "0.0.0.0", "--port", "0")
+    assert done.returncode == 1 and "--host 127.0.0.1" in done.stderr
+
+
+def test_a_worker_without_a_server_names_the_settings_that_it_lacks(tmp_path):
+    done = Installation(tmp_path, SECRET_KEY="given").run("worker")
+    assert done.returncode == 1
+    assert "TRANSLATION_EVAL_DATABASE_URL, TRANSLATION_EVAL_REDIS_URL to" in done.stderr
