@@ -8,6 +8,7 @@ def example(url: str | None, token: str | None, as_json: bool) -> None:
 """
 
 import io
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -17,7 +18,7 @@ from typing import IO, Any, TypeVar
 import click
 import httpx
 
-from translateeval.cli.output import Advance, CommandError, json_option, progress
+from translateeval.cli.output import Advance, CommandError, json_option, progress, say
 
 ACTIVE_STATUSES = frozenset({"queued", "preprocessing", "running", "cancelling"})
 _LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
@@ -58,12 +59,20 @@ def server_options(command: Command) -> Command:
 class Api:
     """Paths are given without the `/api` prefix. Every failure raises ApiError."""
 
-    def __init__(self, url: str, http: httpx.Client) -> None:
+    def __init__(self, url: str, http: httpx.Client, *, temporary: bool) -> None:
         self.url = url
+        self.temporary = temporary
         self._http = http
 
     def link(self, page: str) -> str:
+        """A page's address. A temporary server's ends with it, so give the one of `serve`."""
+        if self.temporary:
+            return f"http://127.0.0.1:{os.environ.get('TRANSLATION_EVAL_PORT', 8000)}{page}"
         return self.url + page
+
+    def print_link(self, page: str) -> None:
+        remark = "  (start `translateeval serve` first)" if self.temporary else ""
+        say(self.link(page) + remark)
 
     def get(self, path: str, /, **query: Any) -> Any:
         """GET a JSON reply. Query values of None are left out."""
@@ -128,11 +137,12 @@ class _WatchedFile(io.FileIO):
 def connect(url: str | None, token: str | None) -> Iterator[Api]:
     """Open the server at `url`, or else the data folder's own, which is started if need be."""
     with ExitStack() as stack:
+        temporary = False
         if url is None:
             from translateeval.local import server
 
             local = stack.enter_context(server.connect())
-            url, token = local.url, local.token
+            url, token, temporary = local.url, local.token, local.temporary
         url = url.strip().rstrip("/").removesuffix("/api")
         http = httpx.Client(
             headers={"Accept-Language": "en", **_authorization(token)},
@@ -140,7 +150,7 @@ def connect(url: str | None, token: str | None) -> Iterator[Api]:
             # A proxy named in the environment cannot reach this machine's loopback address.
             trust_env=_host(url) not in _LOOPBACK,
         )
-        yield Api(url, stack.enter_context(http))
+        yield Api(url, stack.enter_context(http), temporary=temporary)
 
 
 def wait_for_import(api: Api, job: Mapping[str, Any]) -> Any:

@@ -36,7 +36,7 @@ class Chrf:
             [(text,) for texts in references for text in texts],
         )
         best_first = np.lexsort((-self._f_score(pairs), samples))
-        return pairs.take(best_first[np.cumsum(sizes) - sizes], axis=0)
+        return np.asarray(pairs[best_first[np.cumsum(sizes) - sizes]])
 
     def score(self, statistics: NDArray) -> NDArray[np.float64]:
         return snap_to_perfect(self._f_score(statistics))

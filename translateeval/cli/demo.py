@@ -1,0 +1,68 @@
+"""What `serve --demo` does: import and score the examples, as any user's files would be."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import translateeval
+from translateeval.cli import imports
+from translateeval.cli.client import Api, connect, wait_for_evaluation
+from translateeval.cli.figures import warn_if_incomplete, with_figures
+from translateeval.cli.lookup import choose_evaluators, results_of
+from translateeval.cli.output import number, percent, print_table, say
+from translateeval.cli.packing import name_files
+
+RUNS = ("demo-run-early", "demo-run", "demo-run-int4")
+
+
+def run_demo(url: str, token: str) -> None:
+    """Print the examples' scores. Whatever an earlier call imported is reused."""
+    examples = _examples()
+    with connect(url, token) as api:
+        version = imports.reuse_or_commit(
+            api, _validate(api, "dataset", examples / "dataset" / "flores-demo", {})
+        )
+        task_ids = [_evaluation(api, examples / "results" / run, version) for run in RUNS]
+        results = [
+            with_figures(api, result)
+            for task_id in task_ids
+            for result in results_of(wait_for_evaluation(api, task_id))
+        ]
+    say(f"{version['dataset_name']}: {version['sample_count']} samples", style="bold")
+    figures = ["Corpus score", "Sentence mean", "Pass rate"]
+    rows = [
+        [
+            result["run_name"],
+            result["evaluator"],
+            number(result["corpus_score"]),
+            number(result["summary"]["micro_mean"]),
+            f"{percent(result['summary']['micro_accuracy'])} >= {result['summary']['threshold']:g}",
+        ]
+        for result in results
+    ]
+    print_table(["Run", "Evaluator", *figures], rows, right=figures)
+    for result in results:
+        warn_if_incomplete(result)
+
+
+def _examples() -> Path:
+    """Inside the package when it is installed from a wheel; beside it in a checkout."""
+    package = Path(translateeval.__file__).parent
+    return package / "examples" if (package / "examples").is_dir() else package.parent / "examples"
+
+
+def _evaluation(api: Api, folder: Path, version: Any) -> Any:
+    """The id of the example run's first evaluation, which is made if there is none."""
+    name = json.loads((folder / "result_info.json").read_bytes())["run_name"]
+    for task in reversed(list(api.items("/tasks/page", q=name))):
+        versions = [job["dataset_version_id"] for job in task["dataset_jobs"]]
+        if task["run_name"] == name and versions == [version["id"]]:
+            return task["id"]
+    report = _validate(api, "submission", folder, {"datasets": [imports.dataset_entry(version)]})
+    imports.require_valid(report)
+    return imports.commit(api, report, choose_evaluators(api))["task_id"]
+
+
+def _validate(api: Api, kind: imports.Kind, folder: Path, given: dict[str, Any]) -> Any:
+    draft = imports.upload(api, kind, name_files([folder]), folder.name)
+    return imports.validate(api, draft, imports.manifest_of(draft, given))

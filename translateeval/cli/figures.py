@@ -1,0 +1,109 @@
+"""A result's figures, fetched and printed in the same way by every command."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from translateeval.cli.client import Api
+from translateeval.cli.lookup import version_name
+from translateeval.cli.output import number, percent, print_table, say, warn
+
+ALL_LANGUAGES = ""
+
+
+def with_figures(api: Api, result: Any, threshold: float | None = None) -> dict[str, Any]:
+    """A `{task, dataset, evaluator}` row as commands report it, with the API's summary."""
+    task, job = result["task"], result["evaluator"]
+    threshold = job["default_threshold"] if threshold is None else threshold
+    summary = api.get(f"/evaluator-jobs/{job['id']}/summary", threshold=threshold)
+    corpus = _corpus_figures(summary).get(ALL_LANGUAGES)
+    return {
+        "id": job["id"],
+        "run_id": task["submission_id"],
+        "run_name": task["run_name"],
+        "task_id": task["id"],
+        "dataset": version_name(result["dataset"]),
+        "dataset_version_id": result["dataset"]["dataset_version_id"],
+        "evaluator": job["name"],
+        "evaluator_type": job["evaluator_type"],
+        "status": job["status"],
+        "error": job["error"],
+        "corpus_score": corpus and corpus["value"],
+        "signature": corpus and corpus["details"]["signature"],
+        "url": api.link(result_page(job["id"])),
+        "summary": summary,
+    }
+
+
+def result_page(result_id: str) -> str:
+    return f"/results/{result_id}"
+
+
+def print_result(api: Api, result: Any) -> None:
+    """Print a row of `with_figures`: the overall figures first, then each language's."""
+    summary = result["summary"]
+    say(f"{result['run_name']} on {result['dataset']}: {result['evaluator']}", style="bold")
+    corpus = {code: figure["value"] for code, figure in _corpus_figures(summary).items()}
+    overall = {
+        "source_language": ALL_LANGUAGES,
+        "mean": summary["micro_mean"],
+        "accuracy": summary["micro_accuracy"],
+        "count": summary["successful"],
+        **{key: summary[key] for key in ("passed", "total")},
+    }
+    several = len(summary["by_language"]) > 1
+    rows = [
+        [
+            group["source_language"] or "all",
+            number(corpus.get(group["source_language"])),
+            number(group["mean"]),
+            percent(group["accuracy"]),
+            f"{group['passed']:,}/{group['total']:,}",
+            f"{group['count']:,}/{group['total']:,}",
+        ]
+        for group in ([overall] if several else []) + summary["by_language"]
+    ]
+    if several:
+        macro = [number(summary["macro_mean"]), percent(summary["macro_accuracy"])]
+        rows.insert(1, ["macro mean", "", *macro, "", ""])
+    passing = f"Pass >= {summary['threshold']:g}"
+    headers = [
+        "Language",
+        f"Corpus {summary['unit']}",
+        "Sentence mean",
+        passing,
+        "Passed",
+        "Scored",
+    ]
+    if not corpus:
+        for row in (headers, *rows):
+            del row[1]
+    print_table(headers, rows, right=headers[1:])
+    if result["signature"]:
+        say(result["signature"], style="dim")
+    api.print_link(result_page(result["id"]))
+    warn_if_incomplete(result)
+
+
+def print_results(api: Api, results: Sequence[Any]) -> None:
+    for index, result in enumerate(results):
+        if index:
+            say()
+        print_result(api, result)
+
+
+def warn_if_incomplete(result: Any) -> None:
+    if result["status"] != "completed":
+        summary = result["summary"]
+        warn(
+            f"{result['evaluator']} of {result['run_name']} is {result['status'].replace('_', ' ')}"
+            f", with {summary['unscored']:,} of {summary['total']:,} samples unscored. "
+            + (result["error"] or "")
+        )
+
+
+def _corpus_figures(summary: Any) -> dict[str, Any]:
+    return {
+        figure["source_language"]: figure
+        for figure in summary["aggregates"]
+        if figure["metric_name"].startswith("corpus_")
+    }

@@ -1,0 +1,83 @@
+"""`translateeval results`: list results, or show one run's figures by language."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+import click
+
+from translateeval.cli.client import connect, server_options
+from translateeval.cli.figures import print_results, with_figures
+from translateeval.cli.lookup import find_results, find_version, version_name
+from translateeval.cli.output import number, percent, print_json, print_table, say
+
+
+@click.command()
+@click.argument("name", required=False, metavar="[RUN]")
+@click.option("-d", "--dataset", metavar="KEY[@LABEL]", help="Only results on this dataset.")
+@click.option("-e", "--evaluator", metavar="NAME", help="With RUN: only this evaluator's result.")
+@click.option("--threshold", type=float, help="With RUN: the score that passes.")
+@click.option("-q", "--search", metavar="TEXT", help="List those whose run or dataset has TEXT.")
+@click.option(
+    "-n",
+    "--limit",
+    type=click.IntRange(min=1),
+    default=20,
+    show_default=True,
+    help="The most to list.",
+)
+@server_options
+def results(
+    name: str | None,
+    dataset: str | None,
+    evaluator: str | None,
+    threshold: float | None,
+    search: str | None,
+    limit: int,
+    url: str | None,
+    token: str | None,
+    as_json: bool,
+) -> None:
+    """List the newest results, or show a run's figures by language.
+
+    RUN is a run's name or id, or the id of an evaluation or of one result.
+    """
+    if name is None and (evaluator or threshold is not None):
+        raise click.UsageError("--evaluator and --threshold need a RUN.")
+    if name is not None and search:
+        raise click.UsageError("--search is for the list: leave RUN out.")
+    with connect(url, token) as api:
+        if name is None:
+            version_id = dataset and find_version(api, dataset)["id"]
+            found = api.items("/results/page", q=search, dataset_version_id=version_id)
+            rows = list(islice(found, limit))
+        else:
+            chosen = find_results(api, name, dataset=dataset, evaluator=evaluator)
+            rows = [with_figures(api, result, threshold) for result in chosen]
+        if as_json:
+            print_json({"results": rows})
+        elif name is None:
+            _print_list(rows)
+        else:
+            print_results(api, rows)
+
+
+def _print_list(rows: Sequence[Any]) -> None:
+    if not rows:
+        say("No results. Make some with `translateeval score` or `translateeval submit`.")
+        return
+    figures = ["Corpus", "Mean", "Pass rate", "Scored"]
+    table = [
+        [
+            row["task"]["run_name"],
+            version_name(row["dataset"]),
+            row["evaluator"]["name"],
+            number(row["evaluator"]["corpus_score"]),
+            number(row["summary"]["micro_mean"]),
+            f"{percent(row['summary']['micro_accuracy'])} >= {row['summary']['threshold']:g}",
+            f"{row['summary']['successful']:,}/{row['summary']['total']:,}",
+            row["evaluator"]["status"].replace("_", " "),
+        ]
+        for row in rows
+    ]
+    print_table(["Run", "Dataset", "Evaluator", *figures, "Status"], table, right=figures)

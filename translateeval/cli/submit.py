@@ -1,0 +1,157 @@
+"""`translateeval submit`: import a run's predictions and score them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from translateeval.cli import imports
+from translateeval.cli.client import Api, connect, server_options, wait_for_evaluation
+from translateeval.cli.figures import print_results, with_figures
+from translateeval.cli.lookup import (
+    choose_evaluators,
+    evaluator_options,
+    find_version,
+    results_of,
+    version_name,
+)
+from translateeval.cli.options import (
+    FILE_OR_FOLDER,
+    dry_run_option,
+    run_manifest,
+    run_options,
+    table_options,
+)
+from translateeval.cli.output import CommandError, note, print_json, say
+from translateeval.cli.packing import name_files, title_of
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=FILE_OR_FOLDER, metavar="PATH...")
+@click.option(
+    "-d",
+    "--dataset",
+    "datasets",
+    multiple=True,
+    metavar="KEY[@LABEL]",
+    help="The version that was translated; without a label, the newest. May repeat.",
+)
+@click.option("--wait", is_flag=True, help="Wait for the scores, and print them.")
+@evaluator_options
+@click.option("--name", "run_name", help="The run's name.  [default: from the file's name]")
+@click.option("--checkpoint", "checkpoint_name", help="The checkpoint.")
+@run_options
+@click.option(
+    "--detects-language", is_flag=True, default=None, help="Score the predicted languages too."
+)
+@table_options("sample_id, translation, predicted_language")
+@click.option(
+    "--derive", is_flag=True, help="If whole languages are missing, make a dataset of the others."
+)
+@dry_run_option
+@server_options
+def submit(
+    paths: tuple[Path, ...],
+    datasets: tuple[str, ...],
+    wait: bool,
+    evaluators: tuple[str, ...],
+    prompt: str | None,
+    force: bool,
+    derive: bool,
+    dry_run: bool,
+    url: str | None,
+    token: str | None,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Import one run's predictions, and score them.
+
+    PATH is JSONL, JSON, CSV, TSV, XLSX or line-aligned text, gzipped or not, or a folder or ZIP of
+    them. Flags override a result_info.json.
+    """
+    if derive and dry_run:
+        raise click.UsageError("--derive imports a dataset, which --dry-run forbids.")
+    with connect(url, token) as api:
+        selection = choose_evaluators(api, evaluators, prompt, force)
+        versions = [find_version(api, name) for name in datasets]
+        draft = imports.upload(api, "submission", name_files(paths), title_of(paths[0]))
+        manifest = imports.manifest_of(draft, run_manifest(flags))
+        manifest["datasets"] = _entries(api, manifest.get("datasets"), versions)
+        report = imports.validate(api, draft, manifest)
+        if derive:
+            report = _with_derived_datasets(api, draft, manifest, report)
+        imports.require_valid(report)
+
+        findings = report["report"]
+        outcome = {key: findings[key] for key in ("summary", "datasets", "warnings")}
+        if not dry_run:
+            committed = imports.commit(api, report, selection)
+            outcome |= {"run_id": committed["submission_id"], "task_id": committed["task_id"]}
+        if not as_json:
+            _print_import(findings, dry_run)
+        if wait and not dry_run:
+            _wait_and_report(api, outcome, as_json)
+        elif as_json:
+            print_json(outcome)
+        elif not dry_run:
+            say(f"Scoring is queued. Follow it with `translateeval status {outcome['task_id']}`.")
+        if api.temporary and not (wait or dry_run):
+            note("No server is running: scoring goes on once `translateeval serve` does.")
+
+
+def _entries(api: Api, listed: Any, versions: Sequence[Any]) -> Any:
+    """The manifest's `datasets`: those chosen by flag, then the rest, at their newest by default."""
+    listed = listed or []
+    if not isinstance(listed, list) or not all(isinstance(entry, dict) for entry in listed):
+        return listed  # The server says what is wrong with it.
+    entries = {version["dataset_key"]: imports.dataset_entry(version) for version in versions}
+    if len(listed) <= 1 and entries:
+        return list(entries.values())
+    for entry in listed:
+        key = str(entry.get("dataset_key") or "")
+        if key and key not in entries:
+            pinned = entry.get("dataset_content_sha256") or entry.get("version_label")
+            entries[key] = entry if pinned else imports.dataset_entry(find_version(api, key))
+    if not entries:
+        raise CommandError(
+            "Say which dataset was translated, with --dataset KEY. "
+            "`translateeval dataset list` shows the keys."
+        )
+    return list(entries.values())
+
+
+def _with_derived_datasets(api: Api, draft: Any, manifest: dict[str, Any], report: Any) -> Any:
+    """The report against datasets of just the languages that the predictions cover."""
+    derived = {}
+    for error in report["report"]["errors"]:
+        if error["code"] == "partial_languages":
+            subset = {key: error[key] for key in ("dataset_version_id", "languages")}
+            version = imports.reuse_or_commit(api, api.post("/dataset-imports/derive", subset))
+            note(f"Using {version_name(version)}, which has only {' '.join(error['languages'])}.")
+            derived[error["dataset_key"]] = imports.dataset_entry(version)
+    if not derived:
+        return report
+    entries = [derived.get(entry["dataset_key"], entry) for entry in manifest["datasets"]]
+    return imports.validate(api, draft, {**manifest, "datasets": entries})
+
+
+def _print_import(findings: Any, dry_run: bool) -> None:
+    summary = findings["summary"]
+    say(
+        f"{'Valid, and not imported:' if dry_run else 'Imported'} {summary['run_name']}, "
+        f"{summary['prediction_count']:,} predictions for "
+        + ", ".join(map(version_name, findings["datasets"]))
+    )
+
+
+def _wait_and_report(api: Api, outcome: dict[str, Any], as_json: bool) -> None:
+    task = wait_for_evaluation(api, outcome["task_id"])
+    results = [with_figures(api, result) for result in results_of(task)]
+    if as_json:
+        print_json({**outcome, "status": task["status"], "results": results})
+    else:
+        say()
+        print_results(api, results)
+    if task["status"] != "completed":
+        raise SystemExit(1)
