@@ -142,9 +142,9 @@ def _already_newest(api: Api, report: Any, label: str | None) -> Any:
 def _print_outcome(outcome: str, version: Any, findings: Any) -> None:
     summary, diff = findings["summary"], findings["diff"]
     say(f"{outcome} {version_name(version)}", style="bold")
-    say(
-        f"Samples:   {summary['sample_count']:,}, each with up to {summary['reference_count']} references"
-    )
+    references = summary["reference_count"]
+    several = f", with up to {references} references each" if references > 1 else ""
+    say(f"Samples:   {summary['sample_count']:,}{several}")
     say(f"Languages: {' '.join(summary['languages'])} -> {summary['target_language']}")
     say(f"Hash:      {summary['content_sha256']}")
     if findings["valid"] and diff["base_version_id"]:

@@ -7,7 +7,7 @@ from typing import Any
 import translateeval
 from translateeval.cli import imports
 from translateeval.cli.client import Api, connect, wait_for_evaluation
-from translateeval.cli.figures import warn_if_incomplete, with_figures
+from translateeval.cli.figures import pass_mark, warn_if_incomplete, with_figures
 from translateeval.cli.lookup import choose_evaluators, results_of
 from translateeval.cli.output import number, percent, print_table, say
 from translateeval.cli.packing import name_files
@@ -36,7 +36,7 @@ def run_demo(url: str, token: str) -> None:
             result["evaluator"],
             number(result["corpus_score"]),
             number(result["summary"]["micro_mean"]),
-            f"{percent(result['summary']['micro_accuracy'])} >= {result['summary']['threshold']:g}",
+            f"{percent(result['summary']['micro_accuracy'])} {pass_mark(result['summary'])}",
         ]
         for result in results
     ]

@@ -7,15 +7,11 @@ from translateeval.cli.client import Api
 from translateeval.cli.lookup import version_name
 from translateeval.cli.output import number, percent, print_table, say, warn
 
-ALL_LANGUAGES = ""
-
 
 def with_figures(api: Api, result: Any, threshold: float | None = None) -> dict[str, Any]:
     """A `{task, dataset, evaluator}` row as commands report it, with the API's summary."""
     task, job = result["task"], result["evaluator"]
-    threshold = job["default_threshold"] if threshold is None else threshold
     summary = api.get(f"/evaluator-jobs/{job['id']}/summary", threshold=threshold)
-    corpus = _corpus_figures(summary).get(ALL_LANGUAGES)
     return {
         "id": job["id"],
         "run_id": task["submission_id"],
@@ -27,8 +23,8 @@ def with_figures(api: Api, result: Any, threshold: float | None = None) -> dict[
         "evaluator_type": job["evaluator_type"],
         "status": job["status"],
         "error": job["error"],
-        "corpus_score": corpus and corpus["value"],
-        "signature": corpus and corpus["details"]["signature"],
+        "corpus_score": summary["corpus_score"],
+        "signature": summary["signature"],
         "url": api.link(result_page(job["id"])),
         "summary": summary,
     }
@@ -42,19 +38,18 @@ def print_result(api: Api, result: Any) -> None:
     """Print a row of `with_figures`: the overall figures first, then each language's."""
     summary = result["summary"]
     say(f"{result['run_name']} on {result['dataset']}: {result['evaluator']}", style="bold")
-    corpus = {code: figure["value"] for code, figure in _corpus_figures(summary).items()}
     overall = {
-        "source_language": ALL_LANGUAGES,
+        "source_language": "all",
         "mean": summary["micro_mean"],
         "accuracy": summary["micro_accuracy"],
         "count": summary["successful"],
-        **{key: summary[key] for key in ("passed", "total")},
+        **{key: summary[key] for key in ("corpus_score", "passed", "total")},
     }
     several = len(summary["by_language"]) > 1
     rows = [
         [
-            group["source_language"] or "all",
-            number(corpus.get(group["source_language"])),
+            group["source_language"],
+            number(group["corpus_score"]),
             number(group["mean"]),
             percent(group["accuracy"]),
             f"{group['passed']:,}/{group['total']:,}",
@@ -64,8 +59,8 @@ def print_result(api: Api, result: Any) -> None:
     ]
     if several:
         macro = [number(summary["macro_mean"]), percent(summary["macro_accuracy"])]
-        rows.insert(1, ["macro mean", "", *macro, "", ""])
-    passing = f"Pass >= {summary['threshold']:g}"
+        rows.insert(1, ["macro", "", *macro, "", ""])
+    passing = f"Pass {pass_mark(summary)}"
     headers = [
         "Language",
         f"Corpus {summary['unit']}",
@@ -74,7 +69,7 @@ def print_result(api: Api, result: Any) -> None:
         "Passed",
         "Scored",
     ]
-    if not corpus:
+    if summary["corpus_score"] is None:
         for row in (headers, *rows):
             del row[1]
     print_table(headers, rows, right=headers[1:])
@@ -101,9 +96,5 @@ def warn_if_incomplete(result: Any) -> None:
         )
 
 
-def _corpus_figures(summary: Any) -> dict[str, Any]:
-    return {
-        figure["source_language"]: figure
-        for figure in summary["aggregates"]
-        if figure["metric_name"].startswith("corpus_")
-    }
+def pass_mark(summary: Any) -> str:
+    return f"{'>=' if summary['higher_is_better'] else '<='} {summary['threshold']:g}"

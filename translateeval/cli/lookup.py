@@ -117,6 +117,24 @@ def find_results(
     return results
 
 
+def find_result(
+    api: Api, name: str, *, dataset: str | None = None, evaluator: str | None = None
+) -> Any:
+    """As `find_results`, where there must be just one."""
+    results = find_results(api, name, dataset=dataset, evaluator=evaluator)
+    if len(results) > 1:
+        choices = "".join(
+            f"\n  {row['evaluator']['id']}  {version_name(row['dataset'])}  "
+            f"{row['evaluator']['name']}"
+            for row in results[:_MOST_NAMES]
+        )
+        raise CommandError(
+            f'"{name}" has {len(results)} results. Choose one with --evaluator or --dataset, '
+            f"or give its id:{choices}"
+        )
+    return results[0]
+
+
 def results_of(task: Any) -> list[Any]:
     """An evaluation's results, each as `{task, dataset, evaluator}`."""
     return [
@@ -140,12 +158,8 @@ def get_by_id(api: Api, collection: str, text: str) -> Any:
 
 def _newest_results(api: Api, run: Any) -> list[Any]:
     newest: dict[tuple[str, str], Any] = {}
-    for task in api.items("/tasks/page", q=run["run_name"]):
-        if task["submission_id"] == run["id"]:
-            for row in results_of(task):
-                newest.setdefault(
-                    (row["dataset"]["dataset_version_id"], row["evaluator"]["name"]), row
-                )
+    for row in api.items("/results/page", submission_id=run["id"], archived=True):
+        newest.setdefault((row["dataset"]["dataset_version_id"], row["evaluator"]["name"]), row)
     return list(newest.values())
 
 

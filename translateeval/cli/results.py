@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from translateeval.cli.client import connect, server_options
-from translateeval.cli.figures import print_results, with_figures
+from translateeval.cli.figures import pass_mark, print_results, with_figures
 from translateeval.cli.lookup import find_results, find_version, version_name
 from translateeval.cli.output import number, percent, print_json, print_table, say
 
@@ -74,7 +74,7 @@ def _print_list(rows: Sequence[Any]) -> None:
             row["evaluator"]["name"],
             number(row["evaluator"]["corpus_score"]),
             number(row["summary"]["micro_mean"]),
-            f"{percent(row['summary']['micro_accuracy'])} >= {row['summary']['threshold']:g}",
+            f"{percent(row['summary']['micro_accuracy'])} {pass_mark(row['summary'])}",
             f"{row['summary']['successful']:,}/{row['summary']['total']:,}",
             row["evaluator"]["status"].replace("_", " "),
         ]

@@ -101,7 +101,7 @@ def submit(
 
 
 def _entries(api: Api, listed: Any, versions: Sequence[Any]) -> Any:
-    """The manifest's `datasets`: those chosen by flag, then the rest, at their newest by default."""
+    """The manifest's `datasets`: those chosen by flag, then the rest, newest unless pinned."""
     listed = listed or []
     if not isinstance(listed, list) or not all(isinstance(entry, dict) for entry in listed):
         return listed  # The server says what is wrong with it.

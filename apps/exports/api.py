@@ -1,0 +1,89 @@
+"""Downloads. The pages link to these routes too."""
+
+from collections.abc import Iterator
+from typing import Any
+from uuid import UUID
+
+from django.http import StreamingHttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils.http import content_disposition_header
+from django.utils.text import slugify
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.views import APIView
+
+from apps.datasets.models import DatasetVersion
+from apps.exports.importable import run_archive, version_archive
+from apps.exports.results import sentence_table, summary_table
+from apps.exports.tables import FORMATS, Table
+from apps.results.filters import SentenceQuery, ThresholdQuery
+from apps.runs.models import EvaluatorJob, Run
+from translateeval.web.queries import read_query
+
+ZIP = "application/zip"
+# File systems allow 255 bytes, and a Chinese character takes three.
+_LONGEST_NAME = 70
+
+TABLE_REPLIES: Any = {(200, form.media_type): OpenApiTypes.BINARY for form in FORMATS.values()}
+ZIP_REPLY: Any = {(200, ZIP): OpenApiTypes.BINARY}
+
+
+class SummaryExportQuery(ThresholdQuery):
+    format = serializers.ChoiceField(list(FORMATS), default="csv")
+
+
+class SentenceExportQuery(SummaryExportQuery, SentenceQuery):
+    page = page_size = None  # type: ignore[assignment]
+
+
+class SummaryExport(APIView):
+    @extend_schema(parameters=[SummaryExportQuery], responses=TABLE_REPLIES)
+    def get(self, request: Request, id: UUID) -> StreamingHttpResponse:
+        """A result's figures: overall, as macro averages, and by language."""
+        query = read_query(request, SummaryExportQuery)
+        job = get_object_or_404(EvaluatorJob.objects.in_context(), pk=id)
+        return _table_download(job, summary_table(job, query.get("threshold")), query["format"])
+
+
+class SentenceExport(APIView):
+    @extend_schema(parameters=[SentenceExportQuery], responses=TABLE_REPLIES)
+    def get(self, request: Request, id: UUID) -> StreamingHttpResponse:
+        """Every sentence that the filters of `items` select, in their order and without paging."""
+        query = read_query(request, SentenceExportQuery)
+        job = get_object_or_404(EvaluatorJob.objects.in_context(), pk=id)
+        return _table_download(job, sentence_table(job, query), query["format"])
+
+
+class VersionExport(APIView):
+    @extend_schema(responses=ZIP_REPLY)
+    def get(self, request: Request, id: UUID) -> StreamingHttpResponse:
+        """A dataset version in the import format."""
+        version = get_object_or_404(DatasetVersion.objects.select_related("dataset"), pk=id)
+        name = _file_name(version.dataset.key, version.label)
+        return _download(version_archive(version), f"{name}.zip", ZIP)
+
+
+class RunExport(APIView):
+    @extend_schema(responses=ZIP_REPLY)
+    def get(self, request: Request, id: UUID) -> StreamingHttpResponse:
+        """A run's predictions in the import format."""
+        run = get_object_or_404(Run, pk=id)
+        return _download(run_archive(run), f"{_file_name(run.name)}.zip", ZIP)
+
+
+def _table_download(job: EvaluatorJob, table: Table, suffix: str) -> StreamingHttpResponse:
+    name = _file_name(job.run.name, job.version.dataset.key, job.revision.evaluator.name)
+    form = FORMATS[suffix]
+    return _download(form.write(table), f"{name}-{table.title.lower()}.{suffix}", form.media_type)
+
+
+def _file_name(*parts: str) -> str:
+    words = " ".join(parts).replace(".", "_").replace("/", " ")
+    return slugify(words, allow_unicode=True)[:_LONGEST_NAME] or "export"
+
+
+def _download(content: Iterator[bytes], name: str, media_type: str) -> StreamingHttpResponse:
+    headers = {"Content-Disposition": str(content_disposition_header(True, name))}
+    return StreamingHttpResponse(content, content_type=media_type, headers=headers)

@@ -1,0 +1,133 @@
+"""A result's summary and its sentences as tables. Scores are unrounded; a missing one is empty."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from django.db.models import Func, IntegerField, Max, TextField
+
+from apps.datasets.models import DatasetVersion, Sample
+from apps.exports.tables import Table
+from apps.exports.workbooks import Cell
+from apps.results.filters import VERDICTS, matching_positions
+from apps.results.sentences import Sentence, sentences_at
+from apps.results.summaries import Figures, summary_of, threshold_for
+from apps.runs.models import EvaluatorJob
+from translateeval.web.messages import translate
+
+BATCH = 1000
+# With more names than this, tags share one column of JSON.
+MOST_TAG_COLUMNS = 50
+
+
+def summary_table(job: EvaluatorJob, threshold: float | None) -> Table:
+    """A row for all samples, one of macro averages, and one for each language."""
+    summary = summary_of(job, threshold)
+    run, version = job.run, job.version
+    before = {
+        "run_name": run.name,
+        "model_family": run.model_family,
+        "checkpoint_name": run.checkpoint_name,
+        "dataset_key": version.dataset.key,
+        "version_label": version.label,
+        "evaluator": _evaluator_of(job),
+    }
+    after = {
+        "threshold": summary.threshold,
+        "unit": job.scale.unit,
+        "status": job.status,
+        "signature": summary.signature,
+        "content_sha256": version.content_sha256,
+        "evaluator_job_id": str(job.pk),
+    }
+    groups: list[dict[str, Cell]] = [
+        {"scope": "all", **_figures(summary.overall)},
+        {"scope": "macro", "mean": summary.macro_mean, "pass_rate": summary.macro_pass_rate},
+        *({"scope": "language", **_figures(figures)} for figures in summary.by_language),
+    ]
+    rows = [{**before, **group, **after} for group in groups]
+    return Table("Summary", list(rows[0]), rows)
+
+
+def sentence_table(job: EvaluatorJob, query: Mapping[str, Any]) -> Table:
+    """Every sentence that the query selects, in its order. Raises InputError before any row."""
+    threshold = threshold_for(job, query.get("threshold"))
+    positions = matching_positions(job, query)
+    further = [f"reference_{number}" for number in range(2, _most_references(job.version) + 1)]
+    tags = _tag_columns(job.version)
+
+    def rows() -> Iterator[dict[str, Cell]]:
+        for start in range(0, len(positions), BATCH):
+            for sentence in sentences_at(job, positions[start : start + BATCH]):
+                yield _sentence_row(sentence, threshold, further, tags)
+
+    columns = [
+        *("sample_id", "source_language", "source_text", "reference", *further, "translation"),
+        *("score", "verdict", "status", "reason", "error", "scored_by", "cache_hit"),
+        *("predicted_language", *tags),
+    ]
+    return Table("Sentences", columns, rows())
+
+
+def _figures(figures: Figures) -> dict[str, Cell]:
+    tally = figures.tally
+    return {
+        "source_language": figures.language or None,
+        "corpus_score": figures.corpus_score,
+        "mean": tally.mean,
+        "pass_rate": tally.pass_rate,
+        "coverage": tally.coverage,
+        "total": tally.total,
+        "scored": tally.scored,
+        "passed": tally.passed,
+        "unscored": tally.unscored,
+        "failed": figures.failed,
+        "cancelled": figures.cancelled,
+    }
+
+
+def _sentence_row(
+    sentence: Sentence, threshold: float, further: Sequence[str], tags: Sequence[str]
+) -> dict[str, Cell]:
+    sample, score = sentence.sample, sentence.score
+    unscored, below, passed = VERDICTS
+    if score.value is None:
+        verdict = unscored
+    else:
+        verdict = passed if sentence.job.scale.passes(score.value, threshold) else below
+    return {
+        "sample_id": sample.sample_id,
+        "source_language": sample.language,
+        "source_text": sample.source,
+        "reference": sample.reference,
+        **dict(zip(further, sample.extra_references, strict=False)),
+        "translation": sentence.prediction.translation,
+        "score": score.value,
+        "verdict": verdict,
+        "status": sentence.status,
+        "reason": score.reason or None,
+        "error": translate(score.error),
+        "scored_by": _evaluator_of(sentence.origin) if sentence.origin else None,
+        "cache_hit": score.cached,
+        "predicted_language": sentence.prediction.predicted_language or None,
+        "tags": json.dumps(sample.tags, ensure_ascii=False) if "tags" in tags else None,
+        **{f"tag:{name}": value for name, value in sample.tags.items()},
+    }
+
+
+def _evaluator_of(job: EvaluatorJob) -> str:
+    return f"{job.revision} · {job.prompt_version}" if job.prompt_version else str(job.revision)
+
+
+def _most_references(version: DatasetVersion) -> int:
+    if version.reference_count:
+        return version.reference_count
+    further = Func("extra_references", function="cardinality", output_field=IntegerField())
+    return 1 + int(Sample.objects.filter(version=version).aggregate(most=Max(further))["most"])
+
+
+def _tag_columns(version: DatasetVersion) -> list[str]:
+    keys = Func("tags", function="jsonb_object_keys", output_field=TextField())
+    samples = Sample.objects.filter(version=version).annotate(name=keys)
+    names = list(samples.values_list("name", flat=True).distinct()[: MOST_TAG_COLUMNS + 1])
+    return ["tags"] if len(names) > MOST_TAG_COLUMNS else [f"tag:{name}" for name in sorted(names)]

@@ -1,0 +1,136 @@
+"""`translateeval export`: save a result as a table, or a dataset or run in the import format."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from translateeval.cli.client import Api, connect, server_options
+from translateeval.cli.lookup import find_result, find_run, find_version
+from translateeval.cli.options import options
+from translateeval.cli.output import print_json, progress, say
+
+TABLE_FORMATS = ("csv", "xlsx", "jsonl")
+
+output_option = click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    help="The file to write, or - for stdout.",
+)
+result_options = options(
+    click.argument("name", metavar="RUN"),
+    output_option,
+    click.option(
+        "--format", type=click.Choice(TABLE_FORMATS), help="[default: the file's extension]"
+    ),
+    click.option("-d", "--dataset", metavar="KEY[@LABEL]", help="Where the run has several."),
+    click.option("-e", "--evaluator", metavar="NAME", help="Where the run has several."),
+    click.option("--threshold", type=float, help="The score that passes."),
+)
+
+
+@click.group()
+def export() -> None:
+    """Save a result as a table, or a dataset or run as an importable ZIP.
+
+    RUN is a run's name or id. For tables, it may be the id of an evaluation or of one result.
+    """
+
+
+@export.command()
+@result_options
+@server_options
+def summary(**flags: Any) -> None:
+    """A result's figures: overall, as macro averages, and by language."""
+    _save_table("summary", **flags)
+
+
+@export.command()
+@result_options
+@click.option("--language", metavar="CODE", help="Only this source language.")
+@click.option("--verdict", type=click.Choice(["passed", "below", "unscored"]))
+@click.option("--status", "item_status", metavar="STATUS", help="Such as failed or cancelled.")
+@click.option(
+    "--score",
+    type=(click.Choice(["eq", "lt", "lte", "gt", "gte"]), float),
+    metavar="eq|lt|lte|gt|gte VALUE",
+    help="Only scores that compare so.",
+)
+@click.option("--tag", metavar="NAME:VALUE", help="Only samples with this tag.")
+@click.option("-q", "--search", "q", metavar="TEXT", help="Only sentences that contain it.")
+@click.option("--sort", metavar="FIELD", help="Such as score or sample_id.  [default: file order]")
+@click.option("--descending", "direction", flag_value="desc", help="Reverse the order.")
+@server_options
+def sentences(score: tuple[str, float] | None, **flags: Any) -> None:
+    """A result's sentences, with their scores."""
+    operator, value = score or (None, None)
+    _save_table("items", score_operator=operator, score_value=value, **flags)
+
+
+@export.command()
+@click.argument("name", metavar="KEY[@LABEL]")
+@output_option
+@server_options
+def dataset(name: str, output: Path, url: str | None, token: str | None, as_json: bool) -> None:
+    """A dataset version, as a ZIP that `dataset add` takes."""
+    with connect(url, token) as api:
+        _save(api, f"/dataset-versions/{find_version(api, name)['id']}/export", output, as_json)
+
+
+@export.command()
+@click.argument("name", metavar="RUN")
+@output_option
+@server_options
+def run(name: str, output: Path, url: str | None, token: str | None, as_json: bool) -> None:
+    """A run's predictions, as a ZIP that `submit` takes."""
+    with connect(url, token) as api:
+        _save(api, f"/model-runs/{find_run(api, name)['id']}/export", output, as_json)
+
+
+def _save_table(
+    part: str,
+    *,
+    name: str,
+    output: Path,
+    dataset: str | None,
+    evaluator: str | None,
+    url: str | None,
+    token: str | None,
+    as_json: bool,
+    **query: Any,
+) -> None:
+    query["format"] = query["format"] or output.suffix.lower().removeprefix(".")
+    if query["format"] not in TABLE_FORMATS:
+        raise click.UsageError("Name the file .csv, .xlsx or .jsonl, or give --format.")
+    with connect(url, token) as api:
+        job = find_result(api, name, dataset=dataset, evaluator=evaluator)["evaluator"]
+        _save(api, f"/evaluator-jobs/{job['id']}/{part}/export", output, as_json, **query)
+
+
+def _save(api: Api, route: str, output: Path, as_json: bool, **query: Any) -> None:
+    if str(output) == "-":
+        if as_json:
+            raise click.UsageError("--json needs stdout for itself: give --output a file.")
+        api.download(route, sys.stdout.buffer, **query)
+        return
+    if not output.parent.is_dir():
+        raise click.BadParameter(f"there is no folder {output.parent}", param_hint="--output")
+    if output.exists() and not output.is_file():
+        raise click.BadParameter("it is not an ordinary file; - is stdout", param_hint="--output")
+    # A download that breaks off must neither pass for a whole one nor cost the old file.
+    partial = output.with_name(f".{output.name}.{os.getpid()}.partial")
+    try:
+        with progress(f"Writing {output.name}"), partial.open("wb") as file:
+            api.download(route, file, **query)
+        partial.replace(output)
+    finally:
+        partial.unlink(missing_ok=True)
+    size = output.stat().st_size
+    if as_json:
+        print_json({"file": str(output), "bytes": size})
+    else:
+        say(f"Wrote {output} ({size:,} bytes)")
