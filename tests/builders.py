@@ -5,6 +5,8 @@ import uuid
 
 from django.db import transaction
 
+from apps.accounts.tokens import create_token
+from apps.accounts.users import create_user
 from apps.datasets.services import publish_version
 from apps.evaluators.models import Revision
 from apps.runs.evaluations import start_evaluation
@@ -103,3 +105,9 @@ def result_with(run, values, evaluator=BLEU):
     save_scores(job, {"position": list(given), "status": statuses, "value": list(given.values())})
     finish_job(job, error=Message("No reply") if None in values else None)
     return EvaluatorJob.objects.in_context().get(pk=job.pk)
+
+
+def make_user(role, name=None):
+    """An account with a role, and API headers that act as it."""
+    user = create_user(username=name or role.name.lower(), role=role)
+    return user, {"Authorization": f"Bearer {create_token(user=user, name='test')[1]}"}
