@@ -32,7 +32,7 @@ def summary_table(job: EvaluatorJob, threshold: float | None) -> Table:
         "version_label": version.label,
         "evaluator": _evaluator_of(job),
     }
-    after = {
+    after: dict[str, Cell] = {
         "threshold": summary.threshold,
         "unit": job.scale.unit,
         "status": job.status,

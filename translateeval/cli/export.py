@@ -35,7 +35,7 @@ result_options = options(
 
 @click.group()
 def export() -> None:
-    """Save a result as a table, or a dataset or run as an importable ZIP.
+    """Save a result as a table, or a dataset or run as a ZIP.
 
     RUN is a run's name or id. For tables, it may be the id of an evaluation or of one result.
     """

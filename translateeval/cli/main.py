@@ -30,6 +30,12 @@ COMMANDS = {
     "method": "translateeval.cli.method:method",
     "publish": "translateeval.cli.publish:publish",
     "worker": "translateeval.cli.worker:worker",
+    "user": "translateeval.cli.accounts:user",
+    "token": "translateeval.cli.accounts:tokens",
+    "backup": "translateeval.cli.backup:backup",
+    "restore": "translateeval.cli.backup:restore",
+    "verify": "translateeval.cli.backup:verify",
+    "doctor": "translateeval.cli.doctor:doctor",
 }
 INTERRUPTED = 130
 
