@@ -42,6 +42,18 @@ def clashing_version(
     return None
 
 
+def other_target(dataset: Dataset, target_language: str) -> Message | None:
+    """Why a version into this language cannot join the dataset, if it cannot."""
+    if dataset.target_language == target_language:
+        return None
+    return Message(
+        "The dataset “%(key)s” translates into %(target)s, not %(given)s.",
+        key=dataset.key,
+        target=dataset.target_language,
+        given=target_language,
+    )
+
+
 @transaction.atomic
 def publish_version(
     *,
@@ -63,15 +75,8 @@ def publish_version(
     dataset, _ = Dataset.objects.select_for_update(no_key=True).get_or_create(
         key=key, defaults=details
     )
-    if dataset.target_language != target_language:
-        raise InputError(
-            Message(
-                "The dataset “%(key)s” translates into %(target)s, not %(given)s.",
-                key=key,
-                target=dataset.target_language,
-                given=target_language,
-            )
-        )
+    if mismatch := other_target(dataset, target_language):
+        raise InputError(mismatch)
     if clash := clashing_version(key, label=label, content_sha256=content_sha256):
         raise InputError(clash[1])
 

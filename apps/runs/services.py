@@ -9,6 +9,7 @@ from django.db import transaction
 
 from apps.accounts.models import User
 from apps.datasets.models import DatasetVersion
+from apps.methods.services import record_values
 from apps.runs.models import Prediction, PredictionSet, Run
 from translateeval.core.records import PredictionRecord
 from translateeval.web.tables import analyse, copy_rows
@@ -56,6 +57,16 @@ def create_run(
     for part in predictions:
         _store(run, part)
     analyse(Prediction)
+    record_values(
+        model_family=run.model_family,
+        platform=run.platform,
+        mode=run.mode,
+        device=run.device,
+        sdk=run.sdk,
+        sdk_version=run.sdk_version,
+        precision=run.precision,
+        detects_language=run.detects_language,
+    )
     return run
 
 

@@ -7,6 +7,7 @@ import zipfile
 from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 
 from translateeval.core.formats.dataset_check import check_dataset
@@ -120,7 +121,9 @@ def import_dataset(files, limits=LIMITS, base=(), **manifest):
             limits=limits,
         )
         if not outcome.errors:
-            outcome.records = list(read_records(spool, SampleRecord, outcome.checked.checksum))
+            outcome.records = list(
+                chain(*read_records(spool, SampleRecord, outcome.checked.checksum))
+            )
     return outcome
 
 
@@ -147,6 +150,6 @@ def import_predictions(files, samples, limits=LIMITS, others=(), allow_blank=Fal
             limits=limits,
         )
         if not outcome.errors:
-            records = read_records(spool, PredictionRecord, outcome.checked.checksum)
+            records = chain(*read_records(spool, PredictionRecord, outcome.checked.checksum))
             outcome.records = sorted(records, key=lambda record: record.position)
     return outcome

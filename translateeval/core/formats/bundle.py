@@ -1,7 +1,7 @@
 """The files of one import, and which of them hold the manifest, the samples or the predictions."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
 from translateeval.core.formats.faults import FileError, listed
@@ -47,8 +47,9 @@ def called(files: Sequence[File], stem: str, folder: str = ROOT) -> list[File]:
 
 def named_file(files: Sequence[File], name: str) -> File:
     """The file that a manifest names, with or without the `.gz` that staging removed."""
-    for file in files:
-        if name in (file.name, f"{file.name}.gz") or name.endswith(f"/{file.name}"):
+    # The longest name first, as the manifest's may begin with a folder that was unwrapped.
+    for file in sorted(files, key=lambda file: -len(file.name)):
+        if f"/{name}".endswith((f"/{file.name}", f"/{file.name}.gz")):
             return file
     message = Message(
         'There is no file "%(name)s". The files are %(files)s.',
@@ -58,23 +59,22 @@ def named_file(files: Sequence[File], name: str) -> File:
     raise FileError("files", message)
 
 
-def prediction_folders(files: Sequence[File]) -> dict[str, list[File]]:
-    """The prediction files by folder. Where there is a `predictions.*`, only such files count."""
+def prediction_folders(files: Sequence[File], listed: Collection[object]) -> dict[str, list[File]]:
+    """The prediction files by folder.
+
+    Once any file is called `predictions.*`, files of other names count only in `listed` folders.
+    """
     folders = defaultdict(list)
     for file in files:
         folders[_folder(file)].append(file)
     usual = {folder: called(inside, "predictions", folder) for folder, inside in folders.items()}
-    if any(usual.values()):
-        return {
-            folder: usual[folder] or inside
-            for folder, inside in folders.items()
-            if usual[folder] or any(_looks_like_rows(file, folder) for file in inside)
-        }
-    return dict(folders)
-
-
-def _looks_like_rows(file: File, folder: str) -> bool:
-    return folder != ROOT and "/" not in folder and file.suffix not in (".log", ".json", ".yaml")
+    if not any(usual.values()):
+        return dict(folders)
+    return {
+        folder: usual[folder] or inside
+        for folder, inside in folders.items()
+        if usual[folder] or (folder != ROOT and folder in listed)
+    }
 
 
 def _folder(file: File) -> str:

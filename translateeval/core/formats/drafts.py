@@ -78,11 +78,12 @@ def draft_dataset(staged: Sequence[File], title: str, now: datetime, limits: Lim
 def draft_submission(staged: Sequence[File], title: str, limits: Limits) -> Draft:
     unwrapped = unwrap_submission(staged, RESULT_MANIFEST)
     files, manifest, has_manifest = _split(unwrapped, RESULT_MANIFEST, limits)
-    folders = prediction_folders(files)
-    directories = sorted(set(folders) - {ROOT})
     datasets = manifest.get("datasets") or []
+    entries = [e for e in datasets if isinstance(e, dict)] if isinstance(datasets, list) else []
+    listed = [entry.get("folder") or entry.get("dataset_key") for entry in entries]
+    folders = prediction_folders(files, listed)
+    directories = sorted(set(folders) - {ROOT})
     if isinstance(datasets, list):
-        listed = [entry.get("dataset_key") for entry in datasets if isinstance(entry, dict)]
         unlisted = [{"dataset_key": key} for key in directories if key not in listed]
         manifest["datasets"] = [*datasets, *unlisted] or [{}]
     first = next(iter(folders.values()))[0]

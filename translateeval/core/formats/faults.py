@@ -1,7 +1,7 @@
 """What is wrong with a file, and where."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from translateeval.core.messages import InputError, Message
@@ -24,6 +24,12 @@ class Fault:
         place = {name: value for name in ("file", "line") if (value := getattr(self, name))}
         return {"code": self.code, "message": self.message.to_json(), **place, **self.facts}
 
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Fault":
+        facts = dict(stored)
+        code, message = facts.pop("code"), Message.from_json(facts.pop("message"))
+        return cls(code, message, facts.pop("file", None), facts.pop("line", None), facts)
+
     def with_place(self) -> Message:
         if self.file and self.line:
             return Message(
@@ -35,11 +41,6 @@ class Fault:
         if self.file:
             return Message("%(file)s: %(cause)s", file=self.file, cause=self.message)
         return self.message
-
-
-def render_fault(stored: Mapping[str, Any], translate: Callable[[str], str]) -> dict[str, Any]:
-    """A stored fault with its message as text."""
-    return {**stored, "message": Message.from_json(stored["message"]).render(translate)}
 
 
 class FileError(InputError):
@@ -70,6 +71,30 @@ class Findings:
     def warn(self, fault: Fault) -> None:
         if len(self.warnings) < MAX_FAULTS:
             self.warnings.append(fault)
+
+    def include(self, other: "Findings", **facts: str) -> None:
+        """Take over another validation's findings, adding `facts` to each."""
+        for fault in other.errors:
+            self.error(replace(fault, facts={**fault.facts, **facts}))
+        self.error_count += other.error_count - len(other.errors)
+        for fault in other.warnings:
+            self.warn(replace(fault, facts={**fault.facts, **facts}))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "errors": [fault.to_json() for fault in self.errors],
+            "error_count": self.error_count,
+            "warnings": [fault.to_json() for fault in self.warnings],
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Findings":
+        findings = cls()
+        for error in stored["errors"]:
+            findings.error(Fault.from_json(error))
+        findings.error_count = stored["error_count"]
+        findings.warnings = [Fault.from_json(warning) for warning in stored["warnings"]]
+        return findings
 
     @property
     def full(self) -> bool:

@@ -155,8 +155,9 @@ def _datasets(fields: "_Fields") -> list[dict[str, str]]:
             )
         if key and key in datasets:
             one.fail("dataset_key", Message("The dataset %(key)s is listed twice.", key=key))
+        optional = {"version_label": label, "folder": one.text("folder")}
         datasets[key] = {"dataset_key": key, "dataset_content_sha256": digest}
-        datasets[key] |= {"version_label": label} if label else {}
+        datasets[key] |= {name: value for name, value in optional.items() if value}
     return list(datasets.values())
 
 

@@ -22,6 +22,8 @@ BLOCKS_PER_RUN = 256
 # What Python spends on a short tuple of small values, apart from their texts.
 ROW_OVERHEAD_BYTES = 400
 
+EXPIRED = Message("The uploaded files have expired or changed. Upload them again.")
+
 _BLOCK_HEAD = struct.Struct("<II")
 
 
@@ -57,18 +59,13 @@ class RecordWriter:
                 self._flush()
 
 
-def read_records(path: Path, kind: type[T], checksum: int) -> Iterator[T]:
-    """The records of a RecordWriter that ended with `checksum`.
+def read_records(path: Path, kind: type[T], checksum: int) -> Iterator[list[T]]:
+    """The records of a RecordWriter that ended with `checksum`, a block at a time.
 
-    Raises InputError, at the latest after the last record, if the file is gone or differs.
+    Raises InputError, at the latest after the last block, if the file differs.
     """
-    changed = InputError(
-        Message("The validated files have expired or changed. Upload and validate them again.")
-    )
     decode = msgspec.json.Decoder(kind).decode_lines
     running = 0
-    if not path.is_file():
-        raise changed
     size = path.stat().st_size
     with path.open("rb") as stream:
         while len(head := stream.read(_BLOCK_HEAD.size)) == _BLOCK_HEAD.size:
@@ -76,10 +73,10 @@ def read_records(path: Path, kind: type[T], checksum: int) -> Iterator[T]:
             block = stream.read(min(length, size))
             running = zlib.crc32(block, running)
             if running != expected:
-                raise changed
-            yield from decode(block)
+                raise InputError(EXPIRED)
+            yield decode(block)
     if head or running != checksum:
-        raise changed
+        raise InputError(EXPIRED)
 
 
 class SortedRows:

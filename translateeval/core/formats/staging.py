@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from translateeval.core.formats.disk import require_room
 from translateeval.core.formats.faults import FileError
 from translateeval.core.formats.limits import MIB, Limits
 from translateeval.core.formats.text import File
@@ -56,7 +57,7 @@ def stage_path(path: Path, folder: Path, limits: Limits) -> list[File]:
             raise _too_many_entries(path.name, limits)
         if not inside.resolve().is_relative_to(path.resolve()):
             raise _leaves_folder(name)
-        if inside.is_file() and _is_wanted(name):
+        if inside.is_file() and is_wanted(name):
             with inside.open("rb") as stream:
                 stage.receive(name, stream)
                 stage.add_file(name, stream)
@@ -126,15 +127,15 @@ class _Stage:
 
     def add_upload(self, name: str, stream: IO[bytes]) -> None:
         self.receive(name, stream)
-        if _suffix(name) == ".zip":
+        if "/" not in name and _suffix(name) == ".zip":
             self._add_archive(name, stream)
-        elif _suffix(_without_gz(name)) in _UNREADABLE_SUFFIXES:
+        elif "/" not in name and _suffix(_without_gz(name)) in _UNREADABLE_SUFFIXES:
             message = Message(
                 "This kind of file cannot be read. Use JSONL, JSON, CSV, TSV, XLSX or plain text, "
                 "alone, gzipped or in a ZIP."
             )
             raise FileError("form", message, name)
-        elif _is_wanted(name):
+        elif is_wanted(name):
             self.add_file(name, stream)
 
     def _add_archive(self, name: str, stream: IO[bytes]) -> None:
@@ -143,7 +144,7 @@ class _Stage:
                 inner = _safe_name(member.filename)
                 if stat.S_ISLNK(member.external_attr >> 16):
                     raise _leaves_folder(inner)
-                if member.filename.endswith(("/", "\\")) or not _is_wanted(inner):
+                if member.filename.endswith(("/", "\\")) or not is_wanted(inner):
                     continue
                 try:
                     with archive.open(member) as packed:
@@ -162,6 +163,7 @@ class _Stage:
                 while chunk := plain.read(MIB):
                     self._written += len(chunk)
                     _check_unpacked(name, self._written, self._received, self._limits)
+                    require_room(self._folder, len(chunk))
                     copy.write(chunk)
             except _DAMAGE as error:
                 raise _damaged(name) from error
@@ -208,7 +210,8 @@ def _safe_name(name: str) -> str:
     return str(path)
 
 
-def _is_wanted(name: str) -> bool:
+def is_wanted(name: str) -> bool:
+    """False for what lies beside the data: notes, system files, checkpoints and the like."""
     parts = PurePosixPath(_without_gz(name)).parts
     return bool(parts) and not (
         any(_CLUTTER.fullmatch(part) for part in parts)

@@ -1,0 +1,177 @@
+"""The import routes. A view with a `kind` serves both datasets and submissions."""
+
+import json
+from typing import Any
+from uuid import UUID
+
+from django.core.exceptions import ValidationError
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from apps.accounts.roles import current_user
+from apps.datasets.models import DatasetVersion
+from apps.imports import serializers
+from apps.imports.commits import commit, require_valid
+from apps.imports.jobs import all_jobs, queue_commit
+from apps.imports.models import CommitJob, Kind, Report
+from apps.imports.serializers import ImportJobSerializer, ImportReportSerializer
+from apps.imports.uploads import disk_faults, prepare_path, prepare_upload
+from apps.imports.validation import derive_dataset, validate, validate_as_given
+from apps.runs.selection import SelectionSerializer
+from translateeval.core.messages import InputError, Message
+from translateeval.web.api import faults
+from translateeval.web.queries import read_body, read_query
+
+
+def _reply(report: Report) -> Response:
+    return Response(ImportReportSerializer(report).data)
+
+
+def _received(request: Request, kind: str) -> Report:
+    with disk_faults():
+        body = read_body(request, serializers.UploadSerializer)
+    names = body.get("relative_path") or [file.name for file in body["file"]]
+    if len(names) != len(body["file"]):
+        raise InputError(Message("Give one relative_path for each file."))
+    files = list(zip(names, body["file"], strict=True))
+    return prepare_upload(kind=kind, files=files, user=current_user(request))
+
+
+class Prepare(APIView):
+    @extend_schema(request=serializers.PathSerializer, responses=ImportReportSerializer)
+    def post(self, request: Request, kind: str) -> Response:
+        """Make a draft from a file or folder on the server."""
+        path = read_body(request, serializers.PathSerializer)["path"]
+        return _reply(prepare_path(kind=kind, path=path, user=current_user(request)))
+
+
+class PrepareUpload(APIView):
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(request=serializers.UploadSerializer, responses=ImportReportSerializer)
+    def post(self, request: Request, kind: str) -> Response:
+        """Make a draft from one or more uploaded files."""
+        return _reply(_received(request, kind))
+
+
+class ValidatePath(APIView):
+    @extend_schema(request=serializers.PathWithVersionsSerializer, responses=ImportReportSerializer)
+    def post(self, request: Request, kind: str) -> Response:
+        """Validate a folder or ZIP on the server with the manifest inside it."""
+        body, user = (
+            read_body(request, serializers.PathWithVersionsSerializer),
+            current_user(request),
+        )
+        draft = prepare_path(kind=kind, path=body["path"], user=user)
+        overrides = body.get("version_overrides")
+        return _reply(validate_as_given(draft=draft, user=user, version_overrides=overrides))
+
+
+class ValidateUpload(APIView):
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(request=serializers.UploadSerializer, responses=ImportReportSerializer)
+    def post(self, request: Request, kind: str) -> Response:
+        """Validate an uploaded ZIP with the manifest inside it."""
+        with disk_faults():
+            names = [str(file.name).lower() for file in request.FILES.getlist("file")]
+        if not all(name.endswith(".zip") for name in names):
+            raise InputError(Message("This route takes a ZIP. Send other files to prepare-upload."))
+        return _reply(validate_as_given(draft=_received(request, kind), user=current_user(request)))
+
+
+class Derive(APIView):
+    @extend_schema(request=serializers.DeriveSerializer, responses=ImportReportSerializer)
+    def post(self, request: Request) -> Response:
+        """Validate a new dataset made of a version's samples in some of its languages."""
+        body = read_body(request, serializers.DeriveSerializer)
+        report = derive_dataset(
+            version=get_object_or_404(DatasetVersion, pk=body["dataset_version_id"]),
+            languages=body["languages"],
+            key=body["dataset_key"],
+            name=body["name"],
+            user=current_user(request),
+        )
+        return _reply(report)
+
+
+class ReportDetail(APIView):
+    @extend_schema(responses=ImportReportSerializer)
+    def get(self, request: Request, id: UUID) -> Response:
+        return _reply(get_object_or_404(Report, pk=id))
+
+
+class Validate(APIView):
+    @extend_schema(request=serializers.ManifestSerializer, responses=ImportReportSerializer)
+    def post(self, request: Request, id: UUID) -> Response:
+        """Validate a report's files with a complete manifest. The reply is a new report."""
+        manifest = read_body(request, serializers.ManifestSerializer)["manifest"]
+        earlier = get_object_or_404(Report, pk=id)
+        return _reply(validate(earlier=earlier, manifest=manifest, user=current_user(request)))
+
+
+class QueueCommit(APIView):
+    @extend_schema(request=SelectionSerializer(partial=True), responses={202: ImportJobSerializer})
+    def post(self, request: Request, id: UUID) -> Response:
+        """Commit in the background. A dataset needs no body; nor does a retry."""
+        report = get_object_or_404(Report, pk=id)
+        require_valid(report)
+        selection: dict[str, Any] = {}
+        if _takes_selection(report, is_given=bool(request.data)):
+            given = SelectionSerializer(data=request.data)
+            if not given.is_valid():
+                fault = next(faults(given.errors, [], request.data))
+                place = ".".join(map(str, fault["loc"]))
+                return Response({"detail": f"{place}: {fault['msg']}"}, status=422)
+            selection = json.loads(json.dumps(given.validated_data, default=str))
+        job = queue_commit(report=report, selection=selection, user=current_user(request))
+        return Response(ImportJobSerializer(job).data, status=202)
+
+
+def _takes_selection(report: Report, *, is_given: bool) -> bool:
+    if report.kind == Kind.DATASET or report.status == Report.Status.COMMITTED:
+        return False
+    job = CommitJob.objects.filter(report=report).first()
+    return job is None or (is_given and job.phase == CommitJob.Phase.FAILED)
+
+
+class JobList(APIView):
+    @extend_schema(parameters=[serializers.JobQuery], responses=ImportJobSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        jobs = all_jobs().defer("report__content", "report__manifest")
+        limit = read_query(request, serializers.JobQuery)["limit"]
+        return Response(ImportJobSerializer(jobs[:limit], many=True).data)
+
+
+class JobDetail(APIView):
+    @extend_schema(responses=ImportJobSerializer)
+    def get(self, request: Request, id: UUID) -> Response:
+        return Response(ImportJobSerializer(get_object_or_404(all_jobs(), pk=id)).data)
+
+
+class CommitDataset(APIView):
+    @extend_schema(request=None, responses=serializers.VersionCommitSerializer)
+    def post(self, request: Request, report_id: str) -> Response:
+        """Publish a validated version, and wait for it."""
+        report = _report_to_commit(report_id, Kind.DATASET)
+        return Response(commit(report=report, selection={}, user=current_user(request)))
+
+
+class CommitSubmission(APIView):
+    @extend_schema(request=SelectionSerializer, responses=serializers.RunCommitSerializer)
+    def post(self, request: Request, report_id: str) -> Response:
+        """Record a validated run and queue its evaluation, and wait until it is recorded."""
+        selection = read_body(request, SelectionSerializer)
+        report = _report_to_commit(report_id, Kind.SUBMISSION)
+        return Response(commit(report=report, selection=selection, user=current_user(request)))
+
+
+def _report_to_commit(report_id: str, kind: str) -> Report:
+    try:
+        return Report.objects.get(pk=report_id, upload__kind=kind)
+    except (Report.DoesNotExist, ValidationError):
+        raise InputError(Message("There is no such report of this kind.")) from None

@@ -1,0 +1,112 @@
+from pathlib import Path
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import pgettext_lazy
+
+from apps.accounts.models import Authored
+from translateeval.core.formats.text import File
+from translateeval.web.tables import Entry
+
+
+class Kind(models.TextChoices):
+    DATASET = "dataset"
+    SUBMISSION = "submission"
+
+
+class Upload(Authored):
+    """Staged files, which all the reports made from one draft share."""
+
+    kind = models.CharField(max_length=16, choices=Kind)
+    title = models.TextField(help_text="The name of the file or folder that was given")
+    staged = models.JSONField(default=dict, help_text="The name on disk of each file, by its own")
+    used_at = models.DateTimeField(
+        default=timezone.now, null=True, db_index=True, help_text="Null once the folder is removed"
+    )
+
+    def __str__(self) -> str:
+        return self.title
+
+    @property
+    def folder(self) -> Path:
+        return Path(settings.HOME.import_dir, str(self.pk))
+
+    @property
+    def files(self) -> list[File]:
+        return [File(name, self.folder / stored) for name, stored in sorted(self.staged.items())]
+
+
+class Scan(Entry):
+    """One pass over an upload's rows, so that editing a name does not read them all again."""
+
+    upload = models.ForeignKey(Upload, models.CASCADE, related_name="scans")
+    key = models.CharField(max_length=64, help_text="A hash of all that the pass depended on")
+    findings = models.JSONField()
+    figures = models.JSONField()
+    checksum = models.BigIntegerField(help_text="Of the validated records")
+
+    def __str__(self) -> str:
+        return self.key
+
+    @property
+    def spool(self) -> Path:
+        return self.upload.folder / f"{self.pk}.records"
+
+
+class Report(Authored):
+    """A draft, or the verdict on one manifest for an upload. Each validation makes a new one."""
+
+    class Status(models.TextChoices):
+        DRAFT = "draft"
+        VALIDATED = "validated"
+        INVALID = "invalid"
+        COMMITTING = "committing"
+        COMMITTED = "committed"
+
+    upload = models.ForeignKey(Upload, models.CASCADE, related_name="reports")
+    status = models.CharField(max_length=16, choices=Status)
+    manifest = models.JSONField()
+    content = models.JSONField(help_text="The API's `report`, with its messages untranslated")
+    scan_ids = models.JSONField(default=list, help_text="What to publish, for each dataset")
+    outcome = models.JSONField(default=dict, help_text="The reply to the commit")
+
+    def __str__(self) -> str:
+        summary = self.content.get("summary", {})
+        if "version_label" in summary:
+            return f"{summary['name']} · {summary['version_label']}"
+        return str(summary.get("run_name", self.upload.title))
+
+    @property
+    def kind(self) -> str:
+        return self.upload.kind
+
+
+class CommitJob(Authored):
+    class Phase(models.TextChoices):
+        QUEUED = "queued", pgettext_lazy("import", "Queued")
+        VALIDATING = "validating", pgettext_lazy("import", "Checking")
+        WRITING = "writing", pgettext_lazy("import", "Writing")
+        COMPLETED = "completed", pgettext_lazy("import", "Imported")
+        FAILED = "failed", pgettext_lazy("import", "Failed")
+
+    ACTIVE = (Phase.QUEUED, Phase.VALIDATING, Phase.WRITING)
+
+    report = models.OneToOneField(Report, models.CASCADE, related_name="job")
+    phase = models.CharField(max_length=16, choices=Phase, default=Phase.QUEUED, db_index=True)
+    selection = models.JSONField(default=dict)
+    starts = models.PositiveSmallIntegerField(default=0, help_text="Since it was last queued")
+    error = models.JSONField(null=True)
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return str(self.report)
+
+    @property
+    def is_active(self) -> bool:
+        return self.phase in self.ACTIVE
+
+    @property
+    def status(self) -> str:
+        return "running" if self.is_active and self.phase != self.Phase.QUEUED else self.phase

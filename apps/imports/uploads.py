@@ -1,0 +1,119 @@
+"""Staging files as drafts, and removing them again."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from apps.accounts.models import User
+from apps.accounts.tokens import OWNER
+from apps.imports.configuration import import_folders, keep_time, limits
+from apps.imports.models import CommitJob, Kind, Report, Upload
+from translateeval.core.formats.drafts import draft_dataset, draft_submission
+from translateeval.core.formats.faults import Findings
+from translateeval.core.formats.spool import EXPIRED
+from translateeval.core.formats.staging import stage_path, stage_uploads
+from translateeval.core.formats.text import File
+from translateeval.core.messages import InputError, Message
+
+
+def prepare_upload(*, kind: str, files: Sequence[tuple[str, IO[bytes]]], user: User) -> Report:
+    """A draft from named streams. Raises InputError if they cannot be staged."""
+    names = [name for name, _stream in files]
+    title = os.path.commonprefix([name.split("/") for name in names])[:1] or names[:1]
+    return prepare(kind, title[0], lambda folder: stage_uploads(files, folder, limits()), user)
+
+
+def prepare_path(*, kind: str, path: str, user: User) -> Report:
+    """A draft from a copy of a file or folder on the server."""
+    try:
+        source = Path(path).expanduser().resolve()
+    except (OSError, RuntimeError, ValueError):
+        source = Path(os.devnull)
+    if user.username != OWNER and not any(map(source.is_relative_to, import_folders())):
+        raise PermissionDenied(
+            _("Only the owner may import a path outside TRANSLATION_EVAL_IMPORT_FOLDERS.")
+        )
+    with disk_faults():
+        if not (source.is_file() or source.is_dir()):
+            raise InputError(Message("The server has no file or folder %(path)s.", path=path))
+    title = source.name.encode(errors="replace").decode()
+    return prepare(kind, title, lambda folder: stage_path(source, folder, limits()), user)
+
+
+def prepare(kind: str, title: str, stage: Callable[[Path], list[File]], user: User) -> Report:
+    """A draft from the files that `stage` puts in the folder that it is given."""
+    # The row comes first, so that the files expire even if this process dies.
+    upload = Upload.objects.create(kind=kind, title=title.replace("\0", ""), created_by=user)
+    try:
+        with disk_faults():
+            upload.folder.mkdir(mode=0o700, parents=True)
+            staged = stage(upload.folder)
+            if kind == Kind.DATASET:
+                draft = draft_dataset(staged, upload.title, timezone.now(), limits())
+            else:
+                draft = draft_submission(staged, upload.title, limits())
+    except Exception:
+        shutil.rmtree(upload.folder, ignore_errors=True)
+        upload.delete()
+        raise
+    upload.staged = {file.name: file.path.name for file in draft.files}
+    upload.save(update_fields=["staged"])
+    content = {"valid": False, **Findings().to_json(), **draft.facts}
+    return upload.reports.create(
+        status=Report.Status.DRAFT, manifest=draft.manifest, content=content, created_by=user
+    )
+
+
+@contextmanager
+def disk_faults() -> Iterator[None]:
+    """A full disk or a forbidden file fails the import with its cause."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise InputError(EXPIRED) from error
+    except OSError as error:
+        raise InputError(disk_fault(error.strerror or str(error))) from error
+
+
+def disk_fault(cause: str) -> Message:
+    return Message(
+        "The server could not read or store the files: %(cause)s. Nothing was imported.",
+        cause=cause,
+    )
+
+
+def keep_alive(upload: Upload) -> None:
+    """Restarts the time for which the files are kept. Raises InputError if they are gone."""
+    kept = Upload.objects.filter(pk=upload.pk, used_at__isnull=False).update(used_at=timezone.now())
+    if not kept:
+        raise InputError(EXPIRED)
+
+
+def remove_after_commit(report: Report) -> None:
+    """Removes the files, unless a later validation or a waiting job may still publish them."""
+    waiting = report.upload.reports.filter(
+        Q(job__phase__in=CommitJob.ACTIVE) | Q(created_at__gt=report.created_at),
+        status__in=(Report.Status.VALIDATED, Report.Status.COMMITTING),
+    )
+    if not waiting.exists():
+        _remove(report.upload)
+
+
+def remove_expired() -> None:
+    expired = Upload.objects.filter(used_at__lt=timezone.now() - keep_time())
+    for upload in expired.exclude(reports__job__phase__in=CommitJob.ACTIVE)[:20]:
+        _remove(upload)
+
+
+def _remove(upload: Upload) -> None:
+    shutil.rmtree(upload.folder, ignore_errors=True)
+    upload.scans.all().delete()
+    Upload.objects.filter(pk=upload.pk).update(used_at=None)
