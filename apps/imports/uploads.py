@@ -26,9 +26,8 @@ from translateeval.core.messages import InputError, Message
 
 def prepare_upload(*, kind: str, files: Sequence[tuple[str, IO[bytes]]], user: User) -> Report:
     """A draft from named streams. Raises InputError if they cannot be staged."""
-    names = [name for name, _stream in files]
-    title = os.path.commonprefix([name.split("/") for name in names])[:1] or names[:1]
-    return prepare(kind, title[0], lambda folder: stage_uploads(files, folder, limits()), user)
+    title = files[0][0].partition("/")[0]
+    return prepare(kind, title, lambda folder: stage_uploads(files, folder, limits()), user)
 
 
 def prepare_path(*, kind: str, path: str, user: User) -> Report:

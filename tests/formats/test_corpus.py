@@ -71,3 +71,8 @@ def test_two_text_files_are_a_corpus(tmp_path):
     (tmp_path / "r").write_text("甲\n")
     corpus = read_aligned_corpus(tmp_path / "s", [tmp_path / "r"])
     assert corpus.entries == [CorpusEntry(0, "a", ("甲",), {"source": "a"})]
+
+
+def test_a_held_out_entry_has_no_references(tmp_path):
+    (tmp_path / "c.jsonl").write_text('{"source": "a", "reference": "甲"}\n{"source": "b"}\n')
+    assert [e.references for e in read_corpus(tmp_path / "c.jsonl").entries] == [("甲",), ()]

@@ -16,7 +16,7 @@ from translateeval.core.formats.columns import REFERENCE, SAMPLE_FIELDS, TRANSLA
 from translateeval.core.formats.faults import FileError
 from translateeval.core.formats.json_rows import Row
 from translateeval.core.formats.limits import Limits
-from translateeval.core.formats.samples import read_references, repeated_id
+from translateeval.core.formats.samples import repeated_id
 from translateeval.core.formats.staging import stage_path
 from translateeval.core.formats.tables import Form, Table, TableOptions
 from translateeval.core.formats.text import File
@@ -27,7 +27,10 @@ _ANSWER_KEYS = frozenset({"expected"}).union(*REFERENCE.ranks, *TRANSLATION.rank
 
 @dataclass(frozen=True)
 class CorpusEntry:
-    """`fields` is the row as written, without any column that could give the answer away."""
+    """`fields` is the row as written, without any column that could give the answer away.
+
+    A held-out entry has no references.
+    """
 
     id: int | str
     source: str
@@ -132,13 +135,13 @@ def _entry(
             text = reader.sample_id(cells, column)
             entry_id = cells[column] if type(cells[column]) is int else text
     source = next(iter(mapping["source_text"]), "source")
-    answers = (*(mapping["reference"] or ["reference"]), *mapping.get("extra_references", ()))
+    answers = (*mapping["reference"], *mapping.get("extra_references", ()))
     fields = {
         column: value if isinstance(value, str | int | float | list | dict | None) else str(value)
         for column, value in cells.items()
         if column == source or not (column in answers or column_key(column) in _ANSWER_KEYS)
     }
-    references = read_references(reader, cells, answers)
+    references = [text for column in answers for text in reader.texts(cells, column)]
     return CorpusEntry(entry_id, reader.text(cells, source), tuple(references), fields)
 
 

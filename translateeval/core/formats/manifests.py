@@ -20,6 +20,7 @@ from translateeval.core.messages import Message
 DATASET_MANIFEST = "dataset_info.json"
 RESULT_MANIFEST = "result_info.json"
 DATASET_KEY = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,119}")
+TABLE_KEYS = ("columns", "sheet", "header_row", "quoted")
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def check_dataset_manifest(raw: Mapping[str, Any], findings: Findings) -> dict[s
         "description": fields.text("description"),
         **fields.given(
             *("target_language", "source_language", "file", "sources", "references"),
-            *_TABLE_KEYS,
+            *TABLE_KEYS,
         ),
     }
 
@@ -120,7 +121,7 @@ def check_result_manifest(raw: Mapping[str, Any], findings: Findings) -> dict[st
             "decoding": inference.typed("decoding", dict) or {},
         },
         "datasets": _datasets(fields),
-        **fields.given("allow_blank", "method_card", "harness", *_TABLE_KEYS),
+        **fields.given("allow_blank", "method_card", "harness", *TABLE_KEYS),
     }
 
 
@@ -128,7 +129,6 @@ def result_reading(raw: Mapping[str, Any], findings: Findings) -> TableOptions:
     return _Fields(raw, RESULT_MANIFEST, findings).table_options(PREDICTION_FIELDS)
 
 
-_TABLE_KEYS = ("columns", "sheet", "header_row", "quoted")
 _KINDS = {
     str: Message("text in quotes"),
     bool: Message("true or false"),
