@@ -1,11 +1,11 @@
 """A result's figures, fetched and printed in the same way by every command."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from translateeval.cli.client import Api
-from translateeval.cli.lookup import version_name
-from translateeval.cli.output import number, percent, print_table, say, warn
+from translateeval.cli.client import Api, wait_for_evaluation
+from translateeval.cli.lookup import results_of, version_name
+from translateeval.cli.output import note, number, percent, print_json, print_table, say, warn
 
 
 def with_figures(api: Api, result: Any, threshold: float | None = None) -> dict[str, Any]:
@@ -32,6 +32,27 @@ def with_figures(api: Api, result: Any, threshold: float | None = None) -> dict[
 
 def result_page(result_id: str) -> str:
     return f"/results/{result_id}"
+
+
+def report_started(api: Api, outcome: Mapping[str, Any], *, wait: bool, as_json: bool) -> None:
+    """End a command that started `outcome["task_id"]`. Exit status 1 if it falls short."""
+    if not wait:
+        if as_json:
+            print_json(outcome)
+        else:
+            say(f"Scoring is queued. Follow it with `translateeval status {outcome['task_id']}`.")
+        if api.temporary:
+            note("No server is running: scoring goes on once `translateeval serve` does.")
+        return
+    task = wait_for_evaluation(api, outcome["task_id"])
+    results = [with_figures(api, result) for result in results_of(task)]
+    if as_json:
+        print_json({**outcome, "status": task["status"], "results": results})
+    else:
+        say()
+        print_results(api, results)
+    if task["status"] != "completed":
+        raise SystemExit(1)
 
 
 def print_result(api: Api, result: Any) -> None:

@@ -17,7 +17,7 @@ _HINTS = {
     "blank_translations": "To score blank translations as empty output, add --allow-blank.",
     "columns": "Say which column is which with --column FIELD=NAME.",
     "source_language": "Give the languages with -l, such as -l en-zh.",
-    "other_version": "To use that version, add --dataset KEY@LABEL.",
+    "other_version": "To use that version, add --dataset {dataset_key}@{version_label}.",
     "partial_languages": "To score the run on a dataset of its languages alone, add --derive.",
 }
 
@@ -57,8 +57,8 @@ def _refusal(reports: Sequence[Any]) -> CommandError:
     lines = ["Nothing was imported.", *(f"  {_describe(error)}" for error in errors[:_MOST_FAULTS])]
     if count > _MOST_FAULTS:
         lines.append(f"  ... and {count - _MOST_FAULTS:,} more. --json lists up to 1,000.")
-    codes = {error["code"] for error in errors}
-    lines += [hint for code, hint in _HINTS.items() if code in codes]
+    hints = (_HINTS[error["code"]].format(**error) for error in errors if error["code"] in _HINTS)
+    lines += dict.fromkeys(hints)
     return CommandError("\n".join(lines), errors=errors, error_count=count)
 
 

@@ -7,13 +7,12 @@ from typing import Any
 import click
 
 from translateeval.cli import imports
-from translateeval.cli.client import Api, connect, server_options, wait_for_evaluation
-from translateeval.cli.figures import print_results, with_figures
+from translateeval.cli.client import Api, connect, server_options
+from translateeval.cli.figures import report_started
 from translateeval.cli.lookup import (
     choose_evaluators,
     evaluator_options,
     find_version,
-    results_of,
     version_name,
 )
 from translateeval.cli.options import (
@@ -90,14 +89,10 @@ def submit(
             outcome |= {"run_id": committed["submission_id"], "task_id": committed["task_id"]}
         if not as_json:
             _print_import(findings, dry_run)
-        if wait and not dry_run:
-            _wait_and_report(api, outcome, as_json)
+        if not dry_run:
+            report_started(api, outcome, wait=wait, as_json=as_json)
         elif as_json:
             print_json(outcome)
-        elif not dry_run:
-            say(f"Scoring is queued. Follow it with `translateeval status {outcome['task_id']}`.")
-        if api.temporary and not (wait or dry_run):
-            note("No server is running: scoring goes on once `translateeval serve` does.")
 
 
 def _entries(api: Api, listed: Any, versions: Sequence[Any]) -> Any:
@@ -107,6 +102,8 @@ def _entries(api: Api, listed: Any, versions: Sequence[Any]) -> Any:
         return listed  # The server says what is wrong with it.
     entries = {version["dataset_key"]: imports.dataset_entry(version) for version in versions}
     if len(listed) <= 1 and entries:
+        if len(listed) == len(entries) == 1:
+            return [_redirected(listed[0], versions[0])]
         return list(entries.values())
     for entry in listed:
         key = str(entry.get("dataset_key") or "")
@@ -121,6 +118,13 @@ def _entries(api: Api, listed: Any, versions: Sequence[Any]) -> Any:
     return list(entries.values())
 
 
+def _redirected(entry: dict[str, Any], version: Any) -> dict[str, Any]:
+    """The entry for another version, whose predictions still lie where this entry's did."""
+    folder = entry.get("folder") or entry.get("dataset_key")
+    moved = folder and folder != version["dataset_key"]
+    return imports.dataset_entry(version) | ({"folder": folder} if moved else {})
+
+
 def _with_derived_datasets(api: Api, draft: Any, manifest: dict[str, Any], report: Any) -> Any:
     """The report against datasets of just the languages that the predictions cover."""
     derived = {}
@@ -129,10 +133,13 @@ def _with_derived_datasets(api: Api, draft: Any, manifest: dict[str, Any], repor
             subset = {key: error[key] for key in ("dataset_version_id", "languages")}
             version = imports.reuse_or_commit(api, api.post("/dataset-imports/derive", subset))
             note(f"Using {version_name(version)}, which has only {' '.join(error['languages'])}.")
-            derived[error["dataset_key"]] = imports.dataset_entry(version)
+            derived[error["dataset_key"]] = version
     if not derived:
         return report
-    entries = [derived.get(entry["dataset_key"], entry) for entry in manifest["datasets"]]
+    entries = [
+        _redirected(entry, derived[key]) if (key := entry["dataset_key"]) in derived else entry
+        for entry in manifest["datasets"]
+    ]
     return imports.validate(api, draft, {**manifest, "datasets": entries})
 
 
@@ -143,15 +150,3 @@ def _print_import(findings: Any, dry_run: bool) -> None:
         f"{summary['prediction_count']:,} predictions for "
         + ", ".join(map(version_name, findings["datasets"]))
     )
-
-
-def _wait_and_report(api: Api, outcome: dict[str, Any], as_json: bool) -> None:
-    task = wait_for_evaluation(api, outcome["task_id"])
-    results = [with_figures(api, result) for result in results_of(task)]
-    if as_json:
-        print_json({**outcome, "status": task["status"], "results": results})
-    else:
-        say()
-        print_results(api, results)
-    if task["status"] != "completed":
-        raise SystemExit(1)
