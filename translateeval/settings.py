@@ -73,6 +73,7 @@ MIDDLEWARE = [
     "translateeval.web.middleware.optional_trailing_slash",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
+    "apps.imports.middleware.bounded_uploads",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -83,6 +84,10 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "translateeval.web.errors.RefusalMiddleware",
 ]
+
+# A dropped FLORES folder has over 200 files, and each one holds a descriptor while it is read.
+DATA_UPLOAD_MAX_NUMBER_FILES = 900
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 4000
 
 ROOT_URLCONF = "translateeval.urls"
 WSGI_APPLICATION = "translateeval.wsgi.application"

@@ -72,6 +72,7 @@ class BriefSummarySerializer(serializers.Serializer):
     threshold = FloatField(source="job.revision.default_threshold")
     score_max = FloatField(source="job.scale.high")
     unit = CharField(source="job.scale.unit")
+    higher_is_better = BooleanField(source="job.scale.higher_is_better")
     corpus_score = FloatField(source="job.corpus_score", allow_null=True)
     micro_accuracy = FloatField(source="tally.pass_rate")
     micro_mean = FloatField(source="tally.mean", allow_null=True)

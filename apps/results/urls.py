@@ -1,9 +1,11 @@
 from django.urls import path
 
+from apps.results import overview_urls
 from apps.results.api import ResultHead, Results, ResultSentences, ResultSummary
 from apps.results.pages import result, results
 
 api = [
+    *overview_urls.api,
     path("results/page", Results.as_view()),
     path("evaluator-jobs/<uuid:id>", ResultHead.as_view()),
     path("evaluator-jobs/<uuid:id>/summary", ResultSummary.as_view()),
@@ -11,6 +13,7 @@ api = [
 ]
 
 pages = [
+    *overview_urls.pages,
     path("results", results, name="results"),
     path("results/<uuid:id>", result, name="result"),
 ]
