@@ -1,19 +1,45 @@
 from functools import cached_property
 
 from django.db import models
+from django.utils import timezone
 
 from apps.accounts.models import Authored
 from apps.evaluators.types import evaluator_types
 from apps.evaluators.types.base import EvaluatorType
+from translateeval.core.judge.prompts import PromptText
 
 
 class Evaluator(Authored):
     name = models.CharField(max_length=160, unique=True)
     type = models.CharField(max_length=40)
     enabled = models.BooleanField(default=True)
+    paused_until = models.DateTimeField(null=True, help_text="Its server is throttling us")
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def newest(self) -> "Revision":
+        return self.revisions.all()[0]
+
+    @property
+    def is_paused(self) -> bool:
+        return self.paused_until is not None and self.paused_until > timezone.now()
+
+
+class ApiKey(Authored):
+    """One key for each server, so that an old revision never sends the new host's key."""
+
+    evaluator = models.ForeignKey(Evaluator, models.CASCADE, related_name="keys")
+    origin = models.TextField(help_text="Scheme, host and port")
+    encrypted = models.TextField()
+    ending = models.CharField(max_length=4, help_text="What the mask shows")
+
+    class Meta:
+        constraints = [models.UniqueConstraint("evaluator", "origin", name="one_key_for_a_server")]
+
+    def __str__(self) -> str:
+        return self.origin
 
 
 class Revision(Authored):
@@ -65,3 +91,7 @@ class PromptVersion(Authored):
 
     def __str__(self) -> str:
         return f"{self.prompt.name} · {self.label}"
+
+    @property
+    def text(self) -> PromptText:
+        return PromptText(self.system_template, self.user_template)

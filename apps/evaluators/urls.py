@@ -1,4 +1,38 @@
-from django.urls import URLPattern
+from django.urls import path
+from django.views.generic import RedirectView
 
-api: list[URLPattern] = []
-pages: list[URLPattern] = []
+from apps.evaluators import api as routes
+from apps.evaluators import evaluator_pages, prompt_pages
+
+api = [
+    path("evaluator-profiles", routes.Profiles.as_view()),
+    path("evaluator-profiles/<uuid:id>", routes.Profile.as_view()),
+    path("evaluator-profiles/<uuid:id>/revisions", routes.Revisions.as_view()),
+    path("evaluator-profiles/<uuid:id>/connection-test", routes.ConnectionTest.as_view()),
+    path("prompt-profiles", routes.Prompts.as_view()),
+    path("prompt-profiles/<uuid:id>", routes.OnePrompt.as_view()),
+    path("prompt-profiles/<uuid:id>/versions", routes.Versions.as_view()),
+    path("prompt-versions/<uuid:id>", routes.OneVersion.as_view()),
+]
+
+pages = [
+    path("settings", RedirectView.as_view(pattern_name="evaluators")),
+    path("settings/evaluators", evaluator_pages.evaluator_list, name="evaluators"),
+    path("settings/evaluators/new/<type_key>", evaluator_pages.new_evaluator, name="new-evaluator"),
+    path("settings/evaluators/<uuid:id>", evaluator_pages.evaluator_detail, name="evaluator"),
+    path("settings/evaluators/<uuid:id>/enable", evaluator_pages.enable, name="enable-evaluator"),
+    path(
+        "settings/evaluators/<uuid:id>/test",
+        evaluator_pages.connection_test,
+        name="connection-test",
+    ),
+    path("settings/prompts", prompt_pages.prompt_list, name="prompts"),
+    path("settings/prompts/new", prompt_pages.new_prompt, name="new-prompt"),
+    path("settings/prompts/<uuid:id>", prompt_pages.prompt_detail, name="prompt"),
+    path("settings/prompts/<uuid:id>/delete", prompt_pages.delete_prompt, name="delete-prompt"),
+    path(
+        "settings/prompt-versions/<uuid:id>/delete",
+        prompt_pages.delete_version,
+        name="delete-prompt-version",
+    ),
+]

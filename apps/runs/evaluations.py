@@ -29,6 +29,14 @@ def start_evaluation(*, run: Run, selection: Selection, user: User | None = None
     evaluation = Evaluation.objects.create(
         run=run, force_reevaluate=selection.force_reevaluate, created_by=user
     )
+    for choice in selection.choices:
+        if choice.prompt_version and (choice.budget_tokens or choice.budget_cost):
+            evaluation.budgets.create(
+                revision=choice.revision,
+                prompt_version=choice.prompt_version,
+                tokens=choice.budget_tokens,
+                cost=choice.budget_cost,
+            )
     # Metrics lead each chain, so that they never wait for a judge.
     choices = sorted(selection.choices, key=lambda choice: choice.revision.scorer.queue != METRICS)
     for order, predictions in enumerate(run.prediction_sets.select_related("version")):

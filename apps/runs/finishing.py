@@ -10,7 +10,7 @@ from psycopg.types.json import Jsonb
 
 from apps.runs.aggregates import aggregates
 from apps.runs.arrays import read_columns
-from apps.runs.models import EvaluatorJob, Score, ScoreStatus, Status, Summary
+from apps.runs.models import EvaluatorJob, PendingCall, Score, ScoreStatus, Status, Summary
 from apps.runs.status import final_status, lock_evaluation, update_parents
 from translateeval.core.messages import Message
 from translateeval.web.tables import analyse
@@ -25,6 +25,7 @@ def finish_job(job: EvaluatorJob, *, error: Message | None = None) -> None:
         evaluation = lock_evaluation(job.dataset_job.evaluation_id)
         job = EvaluatorJob.objects.in_context().select_for_update(of=["self"]).get(pk=job.pk)
         Score.objects.filter(job=job, status=ScoreStatus.RUNNING).delete()
+        PendingCall.objects.filter(job=job).delete()
         if job.status == Status.CANCELLING:
             _close_the_rest(job, ScoreStatus.CANCELLED, None)
         elif error:

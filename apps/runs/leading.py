@@ -10,11 +10,12 @@ from django.utils import timezone
 
 from apps.runs.counting import score_with_metric
 from apps.runs.finishing import finish_job
+from apps.runs.judging.runner import score_with_judge
 from apps.runs.models import ACTIVE, EvaluatorJob, Status
 from apps.runs.status import lock_evaluation, update_parents
 from translateeval.core.messages import InputError, Message
 from translateeval.web.locks import holding
-from translateeval.web.queues import METRICS
+from translateeval.web.queues import JUDGES, METRICS
 from translateeval.web.stopping import Interrupted
 
 logger = logging.getLogger(__name__)
@@ -25,7 +26,10 @@ MAX_FRUITLESS_STARTS = 4
 # Called as runner(job, leading). For the leader it returns once every sample has a row or the
 # job is no longer running. It raises InputError to fail the rest with that message, and
 # Interrupted to leave them to the next worker.
-RUNNERS: dict[str | None, Callable[[EvaluatorJob, bool], None]] = {METRICS: score_with_metric}
+RUNNERS: dict[str | None, Callable[[EvaluatorJob, bool], None]] = {
+    METRICS: score_with_metric,
+    JUDGES: score_with_judge,
+}
 
 
 def lead(job_id: UUID | str) -> bool:

@@ -1,16 +1,24 @@
 """The evaluators that a user chooses for an evaluation."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from rest_framework import serializers
 
 from apps.evaluators.models import PromptVersion, Revision
 from translateeval.core.messages import InputError, Message
+from translateeval.web.queries import FiniteFloatField
 
 
-class ChoiceSerializer(serializers.Serializer):
+class BudgetSerializer(serializers.Serializer):
+    budget_tokens = serializers.IntegerField(
+        min_value=1, max_value=10**15, required=False, allow_null=True
+    )
+    budget_cost = FiniteFloatField(min_value=1e-6, required=False, allow_null=True)
+
+
+class ChoiceSerializer(BudgetSerializer):
     evaluator_revision_id = serializers.UUIDField()
     prompt_version_id = serializers.UUIDField(required=False, allow_null=True)
 
@@ -24,6 +32,8 @@ class SelectionSerializer(serializers.Serializer):
 class Choice:
     revision: Revision
     prompt_version: PromptVersion | None = None
+    budget_tokens: int | None = field(default=None, compare=False)
+    budget_cost: float | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -57,4 +67,16 @@ def _resolve(choice: Mapping[str, Any]) -> Choice:
     prompt = PromptVersion.objects.filter(pk=choice.get("prompt_version_id"), published=True)
     if not prompt:
         raise InputError(Message("The judge “%(name)s” needs a published prompt.", name=name))
-    return Choice(revision, prompt[0])
+    prompt[0].text.check_not_blank()
+    check_budget(revision, choice.get("budget_cost"))
+    return Choice(revision, prompt[0], choice.get("budget_tokens"), choice.get("budget_cost"))
+
+
+def check_budget(revision: Revision, cost: float | None) -> None:
+    name = revision.evaluator.name
+    if not revision.scorer.uses_prompt:
+        raise InputError(Message("“%(name)s” is not a judge.", name=name))
+    if cost and revision.scorer.settings.input_price is None:
+        raise InputError(
+            Message("“%(name)s” has no prices, so its budget can only be in tokens.", name=name)
+        )

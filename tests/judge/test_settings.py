@@ -2,7 +2,8 @@ import pytest
 
 from translateeval.core.judge.estimates import Tokens
 from translateeval.core.judge.presets import PRESETS
-from translateeval.core.judge.settings import SettingError, parse_settings
+from translateeval.core.judge.settings import parse_settings
+from translateeval.core.setting_error import SettingError
 
 REQUIRED = {"base_url": "https://judge.example/v1", "model": "m"}
 
@@ -19,7 +20,10 @@ REQUIRED = {"base_url": "https://judge.example/v1", "model": "m"}
         ("response_format", "xml"),
         ("cache_policy", "always"),
         *(("model", value) for value in (" ", "a\0", "\ud800")),
-        *(("base_url", url) for url in ("judge.example", "ftp://a", "http://", "http://a:b")),
+        *(
+            ("base_url", url)
+            for url in ("judge.example", "ftp://a", "http://", "http://a:b", "http://999.1.1.1")
+        ),
         *(("base_url", url) for url in ("http://me:pw@a", "http://a?key=1", "http://a\nb")),
         *(("extra_body", value) for value in ([], {"model": "x"}, {"stream": True})),
         *(("extra_body", {"a": value}) for value in (float("inf"), "\0", "\ud800", "x" * 10_000)),

@@ -66,6 +66,9 @@ class ChatServer:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
         await self._client.close()
 
     async def complete(self, body: Mapping[str, Any], *, timeout: float) -> HttpReply:
@@ -99,7 +102,7 @@ class ChatServer:
                 return HttpReply(response.status_code, response.headers, await _read(response))
         except openai.APIStatusError as error:
             return HttpReply(error.status_code, error.response.headers, error.response.text)
-        except (openai.APIConnectionError, httpx2.HTTPError) as error:
+        except (openai.APIConnectionError, httpx2.HTTPError, UnicodeError) as error:
             cause = error.__cause__ or error
             raise ConnectionError(self.redact(str(cause) or type(cause).__name__)) from None
 

@@ -2,14 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from django.utils.functional import Promise
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.json_schema import SkipJsonSchema
 
-from translateeval.core.messages import InputError, Message
+from translateeval.core.messages import Message
 from translateeval.core.metrics.base import Metric
 from translateeval.core.scales import Scale
+from translateeval.core.setting_error import SettingError
 from translateeval.web.queues import METRICS
 
 
@@ -19,8 +22,18 @@ class StrictSettings(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True, allow_inf_nan=False)
 
 
+@dataclass(frozen=True)
+class Caption:
+    """How a form shows one setting."""
+
+    label: str | Promise
+    help: str | Promise = ""
+    group: str | Promise = ""
+    choices: Mapping[str, str | Promise] = field(default_factory=dict)
+
+
 class EvaluatorType(ABC):
-    """An instance holds one revision's settings. Making one checks them, or raises InputError."""
+    """An instance holds one revision's settings. Making one checks them, or raises SettingError."""
 
     registry: ClassVar[dict[str, type["EvaluatorType"]]] = {}
 
@@ -30,6 +43,10 @@ class EvaluatorType(ABC):
     # The queue whose workers score for this type; None where scores are made elsewhere.
     queue: ClassVar[str | None]
     uses_prompt: ClassVar[bool] = False
+    # For the form, which is made from `Settings`. A setting without a caption shows its name.
+    captions: ClassVar[Mapping[str, Caption]] = {}
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    suggested_threshold: ClassVar[float | None] = None
 
     def __init_subclass__(cls) -> None:
         if "key" in vars(cls):
@@ -41,9 +58,17 @@ class EvaluatorType(ABC):
         except ValidationError as error:
             fault = error.errors()[0]
             name = ".".join(map(str, fault["loc"])) or "config"
-            raise InputError(
-                Message("%(name)s: %(cause)s", name=name, cause=fault["msg"])
-            ) from None
+            raise SettingError(name, Message("%(cause)s", cause=fault["msg"])) from None
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """The settings as they are stored, with defaults filled in."""
+        return dict(self.settings.model_dump(mode="json"))
+
+    @property
+    def address(self) -> str | None:
+        """The server that is called, with a key, if there is one."""
+        return None
 
     @property
     @abstractmethod
@@ -54,16 +79,21 @@ class EvaluatorType(ABC):
         return None
 
 
+def _is_none(value: object) -> bool:
+    return value is None
+
+
 class MetricSettings(StrictSettings):
     # Accepted and kept for programs that send them with every type. Counting needs neither.
-    concurrency: int | None = Field(None, ge=1, le=64, json_schema_extra={"hidden": True})
-    max_retries: int | None = Field(None, ge=0, le=10, json_schema_extra={"hidden": True})
+    concurrency: SkipJsonSchema[int | None] = Field(None, ge=1, le=64, exclude_if=_is_none)
+    max_retries: SkipJsonSchema[int | None] = Field(None, ge=0, le=10, exclude_if=_is_none)
 
 
 class MetricType(EvaluatorType):
     """Scores that are counted from the texts alone."""
 
     queue = METRICS
+    suggested_threshold = 20
     # The corpus score's `metric_name` among a result's aggregates.
     corpus_name: ClassVar[str]
 

@@ -1,10 +1,11 @@
 from typing import Literal, Self
 
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from pydantic import model_validator
 from pydantic_core import PydanticCustomError
 
-from apps.evaluators.types.base import MetricSettings, MetricType
+from apps.evaluators.types.base import Caption, MetricSettings, MetricType
 from translateeval.core.metrics.bleu import TOKENIZERS, Bleu, tokenizer_for
 from translateeval.core.scales import Scale
 
@@ -34,6 +35,20 @@ class BleuType(MetricType):
     Settings = BleuSettings
     corpus_name = "corpus_bleu"
     scale = Scale(0, 100, "BLEU")
+    captions = {
+        "tokenize": Caption(
+            gettext_lazy("Tokenizer"),
+            gettext_lazy("zh gives way to the dataset's target language, if that is another."),
+        ),
+        "smooth_method": Caption(gettext_lazy("Smoothing")),
+        "smooth_value": Caption(
+            gettext_lazy("Smoothing value"), gettext_lazy("Only for floor and add-k.")
+        ),
+        "effective_order": Caption(
+            gettext_lazy("Effective order"),
+            gettext_lazy("Leaves out the n-gram orders that a short sentence cannot have."),
+        ),
+    }
 
     def metric(self, target_language: str) -> Bleu:
         """The default tokenizer, `zh`, gives way to the target language's own."""

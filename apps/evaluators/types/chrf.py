@@ -1,6 +1,7 @@
+from django.utils.translation import gettext_lazy as _
 from pydantic import Field
 
-from apps.evaluators.types.base import MetricSettings, MetricType
+from apps.evaluators.types.base import Caption, MetricSettings, MetricType
 from translateeval.core.metrics.chrf import Chrf
 from translateeval.core.scales import Scale
 
@@ -16,6 +17,11 @@ class ChrfType(MetricType):
     label = "chrF"
     Settings = ChrfSettings
     corpus_name = "corpus_chrf"
+    captions = {
+        "char_order": Caption(_("Character n-gram order")),
+        "word_order": Caption(_("Word n-gram order"), _("2 gives chrF++.")),
+        "beta": Caption(_("Beta"), _("The weight of recall against precision.")),
+    }
 
     @property
     def scale(self) -> Scale:

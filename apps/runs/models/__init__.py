@@ -6,14 +6,20 @@ from apps.runs.models.evaluations import (
     Status,
     Worker,
 )
+from apps.runs.models.judging import Budget, Caller, Judgement, PendingCall, Usage
 from apps.runs.models.runs import Prediction, PredictionSet, Run
-from apps.runs.models.scores import Score, ScoreStatus, Summary
+from apps.runs.models.scores import BLANK, Score, ScoreStatus, Summary
 
 __all__ = [
     "ACTIVE",
+    "BLANK",
+    "Budget",
+    "Caller",
     "DatasetJob",
     "Evaluation",
     "EvaluatorJob",
+    "Judgement",
+    "PendingCall",
     "Prediction",
     "PredictionSet",
     "Run",
@@ -21,5 +27,6 @@ __all__ = [
     "ScoreStatus",
     "Status",
     "Summary",
+    "Usage",
     "Worker",
 ]

@@ -4,6 +4,9 @@ from django.utils.translation import gettext_lazy as _
 from apps.runs.models.evaluations import EvaluatorJob
 from translateeval.web.tables import parent_key
 
+# The cause of a lowest score that a judge gave without a call.
+BLANK = "blank"
+
 
 class ScoreStatus(models.IntegerChoices):
     """The API's item statuses, in lower case. A sample without a row is queued or unscored."""
@@ -26,8 +29,12 @@ class Score(models.Model):
     cached = models.BooleanField(db_default=False)
     attempts = models.SmallIntegerField(db_default=1)
     reason = models.TextField(db_default="")
-    cause = models.TextField(db_default="", help_text="A short code that groups failures")
+    cause = models.TextField(db_default="", help_text="A code that groups failures, or BLANK")
     error = models.JSONField(null=True, help_text="A Message")
+    raw_reply = models.TextField(db_default="", help_text="A failure's last reply")
+    input_tokens = models.IntegerField(db_default=0)
+    output_tokens = models.IntegerField(db_default=0)
+    origin_id = models.UUIDField(null=True, help_text="The job whose call made a reused score")
 
     class Meta:
         constraints = [
@@ -35,6 +42,13 @@ class Score(models.Model):
                 condition=models.Q(status=ScoreStatus.COMPLETED, value__isnull=False)
                 | (~models.Q(status=ScoreStatus.COMPLETED) & models.Q(value__isnull=True)),
                 name="only_a_completed_score_has_a_value",
+            )
+        ]
+        indexes = [
+            models.Index(
+                fields=["job", "cause", "position"],
+                condition=models.Q(status=ScoreStatus.FAILED),
+                name="failed_scores",
             )
         ]
 

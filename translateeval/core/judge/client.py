@@ -1,10 +1,11 @@
 """Asking a judge for one verdict. Importing this module imports the openai package."""
 
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, Protocol
 
 from translateeval.core.chat import ChatServer
+from translateeval.core.judge.calls import Judged
 from translateeval.core.judge.estimates import Tokens, estimate_call
 from translateeval.core.judge.failures import (
     Action,
@@ -17,7 +18,6 @@ from translateeval.core.judge.failures import (
 from translateeval.core.judge.replies import read_completion
 from translateeval.core.judge.retries import backoff, wait_or_give_up
 from translateeval.core.judge.settings import JudgeSettings
-from translateeval.core.judge.verdicts import Verdict
 
 _LONGEST_KEPT_REPLY = 20_000
 _UNBILLED = (Cause.BAD_REPLY, Cause.SERVER_ERROR)
@@ -32,17 +32,6 @@ _VERDICT_SCHEMA = {
         "additionalProperties": False,
     },
 }
-
-
-@dataclass(frozen=True)
-class Judged:
-    """How one sample ended. `tokens` covers all attempts; `raw_reply` is the last one's."""
-
-    outcome: Verdict | Failure
-    attempts: int = 1
-    tokens: Tokens = field(default_factory=Tokens)
-    tokens_estimated: bool = False
-    raw_reply: str = ""
 
 
 class Pace(Protocol):

@@ -37,7 +37,7 @@ class Cause(StrEnum):
     BAD_REPLY = "bad_reply"
     TRUNCATED = "truncated"
     BAD_VERDICT = "bad_verdict"
-    BUDGET = "budget"
+    INTERNAL = "internal"
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,11 @@
 """Prompt templates: text with `{placeholders}`, in which a literal brace is doubled."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from string import Formatter
-
-from babel import Locale
-from babel.core import get_global
 
 from translateeval.core.judge.inputs import JudgeInput
 from translateeval.core.judge.settings import JudgeSettings
+from translateeval.core.languages import language_name
 from translateeval.core.messages import InputError, Message
 
 MAX_TEMPLATE_CHARACTERS = 50_000
@@ -41,6 +38,10 @@ class PromptText:
             for role, template in (("system", self.system), ("user", self.user))
             if template.strip()
         ]
+
+    def check_not_blank(self) -> None:
+        if not (self.system.strip() or self.user.strip()):
+            raise InputError(Message("Both of the prompt's templates are blank."))
 
     def warnings(self, settings: JudgeSettings | None = None) -> list[Message]:
         """What is allowed, but probably not meant."""
@@ -102,18 +103,10 @@ def _values(sample: JudgeInput) -> dict[str, str]:
         "reference": references[0],
         "references": numbered if len(references) > 1 else references[0],
         "source_language": sample.source_language,
-        "source_language_name": _language_name(sample.source_language),
+        "source_language_name": language_name(sample.source_language),
         "target_language": sample.target_language,
-        "target_language_name": _language_name(sample.target_language),
+        "target_language_name": language_name(sample.target_language),
         # A hash of the texts: writing it into one of them changes it.
         "fence": sample.cache_key("")[:4].hex(),
     }
     return values | {alias: values[name] for alias, name in _ALIASES.items()}
-
-
-@lru_cache(maxsize=1024)
-def _language_name(code: str) -> str:
-    first = code.replace("-", "_").partition("_")[0]
-    names = Locale("en").languages
-    name = names.get(first) or names.get(get_global("language_aliases").get(first))
-    return f"{name} ({code})" if name else code

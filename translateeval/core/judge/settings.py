@@ -5,9 +5,18 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, field_validator
+from pydantic import (
+    AnyHttpUrl,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    field_validator,
+)
 
-from translateeval.core.messages import InputError, Message
+from translateeval.core.messages import Message
+from translateeval.core.setting_error import SettingError
 
 SCORE_MIN = 0.0
 SCORE_MAX = 10.0
@@ -21,15 +30,6 @@ _RESERVED_FIELDS = frozenset(
 _PRINTABLE = r"^\P{Cc}*$"
 
 Price = Annotated[float, Field(ge=0, le=1_000_000)]
-
-
-class SettingError(InputError):
-    """One setting, named by `field`, is missing or wrong."""
-
-    def __init__(self, field: str, problem: Message) -> None:
-        super().__init__(Message("%(field)s: %(problem)s", field=field, problem=problem))
-        self.field = field
-        self.problem = problem
 
 
 class JudgeSettings(BaseModel):
@@ -58,10 +58,10 @@ class JudgeSettings(BaseModel):
         # Providers' examples show the whole endpoint, and people paste that.
         value = value.strip().rstrip("/").removesuffix("/chat/completions")
         url = urlsplit(value)
-        if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+        if not (AnyHttpUrl(value).port and url.hostname and url.netloc.isascii()):
             raise ValueError
         # A password or a query may be a secret, and the address is shown to everyone.
-        if "@" in url.netloc or any(character in value for character in "?# "):
+        if "@" in url.netloc or any(character in value for character in "?# \\"):
             raise ValueError
         return value
 
@@ -133,7 +133,7 @@ def parse_settings(config: Mapping[str, Any]) -> JudgeSettings:
     return settings
 
 
-def origin(base_url: str) -> tuple[str, str | None, int]:
-    """The scheme, host and port that a key was entrusted to."""
-    url = urlsplit(base_url)
-    return url.scheme, url.hostname, url.port or (443 if url.scheme == "https" else 80)
+def origin(base_url: str) -> str:
+    """The scheme, host and port: what a key is entrusted to."""
+    url = AnyHttpUrl(base_url)
+    return f"{url.scheme}://{url.host}:{url.port}"

@@ -1,0 +1,126 @@
+"""The API's routes for evaluators and prompts."""
+
+from uuid import UUID
+
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from apps.accounts.roles import current_user
+from apps.evaluators import prompts, selectors, services
+from apps.evaluators.models import Evaluator, Prompt, PromptVersion
+from apps.evaluators.serializers import (
+    ConnectionSerializer,
+    DeletedSerializer,
+    EnabledBody,
+    ProfileBody,
+    ProfileQuery,
+    ProfileSerializer,
+    PromptBody,
+    PromptSerializer,
+    RevisionBody,
+    VersionBody,
+)
+from translateeval.web.messages import translate
+from translateeval.web.queries import read_body, read_query
+
+
+def _profile(id: UUID) -> Response:
+    return Response(ProfileSerializer(get_object_or_404(selectors.evaluators(), pk=id)).data)
+
+
+def _prompt(id: UUID) -> Response:
+    return Response(PromptSerializer(get_object_or_404(selectors.prompts(), pk=id)).data)
+
+
+class Profiles(APIView):
+    @extend_schema(parameters=[ProfileQuery], responses=ProfileSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """All evaluators by name, each with its revisions, newest first."""
+        evaluators = selectors.evaluators()
+        if read_query(request, ProfileQuery)["enabled_only"]:
+            evaluators = evaluators.filter(enabled=True)
+        return Response(ProfileSerializer(evaluators, many=True).data)
+
+    @extend_schema(request=ProfileBody, responses=ProfileSerializer)
+    def post(self, request: Request) -> Response:
+        """Makes an evaluator. Only an administrator makes a judge."""
+        body = read_body(request, ProfileBody)
+        type_key = body.pop("evaluator_type")
+        user = current_user(request)
+        return _profile(services.create_evaluator(**body, type_key=type_key, user=user).pk)
+
+
+class Profile(APIView):
+    @extend_schema(request=EnabledBody, responses=ProfileSerializer)
+    def patch(self, request: Request, id: UUID) -> Response:
+        """Enables or disables an evaluator."""
+        evaluator = get_object_or_404(Evaluator, pk=id)
+        services.set_enabled(evaluator=evaluator, **read_body(request, EnabledBody))
+        return _profile(id)
+
+
+class Revisions(APIView):
+    @extend_schema(request=RevisionBody, responses=ProfileSerializer)
+    def post(self, request: Request, id: UUID) -> Response:
+        """Merges `config` over the newest revision. An empty or masked `api_key` keeps the old."""
+        evaluator = get_object_or_404(Evaluator, pk=id)
+        body = read_body(request, RevisionBody)
+        services.revise_evaluator(evaluator=evaluator, **body, user=current_user(request))
+        return _profile(id)
+
+
+class ConnectionTest(APIView):
+    @extend_schema(request=None, responses=ConnectionSerializer)
+    def post(self, request: Request, id: UUID) -> Response:
+        """Asks a judge's server for its list of models, for at most ten seconds."""
+        report = services.check_server(get_object_or_404(Evaluator, pk=id))
+        return Response(
+            {
+                "status": "connected" if report.connected else "disconnected",
+                "detail": translate(report.detail),
+                "latency_ms": report.latency_ms,
+                "model_available": report.model_available,
+            }
+        )
+
+
+class Prompts(APIView):
+    @extend_schema(responses=PromptSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """All prompts by name, each with its versions, newest first."""
+        return Response(PromptSerializer(selectors.prompts(), many=True).data)
+
+    @extend_schema(request=PromptBody, responses=PromptSerializer)
+    def post(self, request: Request) -> Response:
+        """Makes a prompt with its first version."""
+        body = read_body(request, PromptBody)
+        return _prompt(prompts.create_prompt(**body, user=current_user(request)).pk)
+
+
+class OnePrompt(APIView):
+    @extend_schema(responses={200: DeletedSerializer})
+    def delete(self, request: Request, id: UUID) -> Response:
+        """Deletes a prompt, unless an evaluation uses one of its versions."""
+        prompts.delete_unused(target=get_object_or_404(Prompt, pk=id))
+        return Response({"deleted": True})
+
+
+class Versions(APIView):
+    @extend_schema(request=VersionBody, responses=PromptSerializer)
+    def post(self, request: Request, id: UUID) -> Response:
+        """Adds a version. A blank label becomes the date and a number."""
+        prompt = get_object_or_404(Prompt, pk=id)
+        body = read_body(request, VersionBody)
+        prompts.add_version(prompt=prompt, **body, user=current_user(request))
+        return _prompt(id)
+
+
+class OneVersion(APIView):
+    @extend_schema(responses={200: DeletedSerializer})
+    def delete(self, request: Request, id: UUID) -> Response:
+        """Deletes a prompt version, unless an evaluation uses it."""
+        prompts.delete_unused(target=get_object_or_404(PromptVersion, pk=id))
+        return Response({"deleted": True})

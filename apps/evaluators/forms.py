@@ -1,0 +1,134 @@
+"""The forms for evaluators, made from each type's settings, and for prompts."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext_lazy as _
+
+from apps.evaluators.types.base import Caption, EvaluatorType
+from translateeval.core.judge.prompts import check_template
+from translateeval.core.messages import InputError
+from translateeval.core.setting_error import SettingError
+from translateeval.web.messages import translate
+
+
+class RefusableForm(forms.Form):
+    def refuse(self, error: InputError) -> None:
+        """Shows a service's refusal, beside its field if it names one."""
+        if isinstance(error, SettingError) and error.field in self.fields:
+            self.add_error(error.field, str(translate(error.problem)))
+        else:
+            self.add_error(None, str(translate(error.message)))
+
+
+class EvaluatorForm(RefusableForm):
+    """It turns text into numbers. The evaluator's type checks them."""
+
+    name = forms.CharField(label=_("Name"), max_length=160)
+    default_threshold = forms.FloatField(
+        label=_("Default threshold"), help_text=_("The score from which a sample passes.")
+    )
+
+    def __init__(
+        self,
+        posted: Mapping[str, Any] | None,
+        kind: type[EvaluatorType],
+        initial: Mapping[str, Any],
+        *,
+        is_new: bool,
+        may_choose_server: bool,
+    ) -> None:
+        super().__init__(posted, initial=dict(initial))
+        self.kind = kind
+        self.fields["name"].disabled = not is_new
+        for name, schema in kind.Settings.model_json_schema()["properties"].items():
+            self.fields[name] = _field(schema, self._caption(name))
+            if name == "base_url":
+                self.fields["api_key"] = _key_field(initial.get("mask", ""))
+                self.fields[name].disabled = self.fields["api_key"].disabled = not may_choose_server
+
+    def _caption(self, name: str) -> Caption:
+        return self.kind.captions.get("base_url" if name == "api_key" else name, Caption(name))
+
+    def groups(self) -> list[tuple[str, list[forms.BoundField]]]:
+        groups = defaultdict(list)
+        for field in self:
+            groups[str(self._caption(field.name).group)].append(field)
+        return list(groups.items())
+
+    @property
+    def config(self) -> dict[str, Any]:
+        config = {
+            name: value for name, value in self.cleaned_data.items() if name not in self.base_fields
+        }
+        for name, field in self.fields.items():
+            if isinstance(field, forms.JSONField) and config[name] is None:
+                config[name] = {}
+        return config
+
+
+def _field(schema: Mapping[str, Any], caption: Caption) -> forms.Field:
+    """The form field for one property of a JSON schema."""
+    shape = schema.get("anyOf", [schema])[0]
+    options: dict[str, Any] = {
+        "label": caption.label,
+        "help_text": caption.help,
+        "initial": schema.get("default"),
+        "required": "anyOf" not in schema and shape["type"] not in ("boolean", "object"),
+    }
+    if "enum" in shape:
+        choices = [(value, caption.choices.get(value, value)) for value in shape["enum"]]
+        return forms.ChoiceField(choices=choices, **options)
+    if shape["type"] == "object":
+        return forms.JSONField(widget=forms.TextInput, **options)
+    if shape["type"] in ("integer", "number"):
+        number = forms.IntegerField if shape["type"] == "integer" else forms.FloatField
+        return number(min_value=shape.get("minimum"), max_value=shape.get("maximum"), **options)
+    return (forms.BooleanField if shape["type"] == "boolean" else forms.CharField)(**options)
+
+
+def _key_field(mask: str) -> forms.Field:
+    return forms.CharField(
+        label=_("API key"),
+        help_text=_("Leave it empty to keep the saved key.")
+        if mask
+        else _("Leave it empty if the server needs none."),
+        required=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password", "placeholder": mask}),
+    )
+
+
+class TemplateField(forms.CharField):
+    def __init__(self, label: Any) -> None:
+        widget = forms.Textarea({"rows": 14, "class": "template", "spellcheck": "false"})
+        super().__init__(label=label, required=False, strip=False, widget=widget)
+
+    def clean(self, value: Any) -> str:
+        # Browsers send every line end as CRLF.
+        template = str(super().clean(value)).replace("\r\n", "\n")
+        try:
+            check_template(template)
+        except InputError as error:
+            raise forms.ValidationError(str(translate(error.message))) from None
+        return template
+
+
+class TemplatesForm(RefusableForm):
+    system_template = TemplateField(_("System message"))
+    user_template = TemplateField(_("User message"))
+
+
+class VersionForm(TemplatesForm):
+    version_label = forms.CharField(
+        label=_("Version label"),
+        help_text=_("Left empty, it becomes the date and a number."),
+        max_length=120,
+        required=False,
+    )
+
+
+class PromptForm(VersionForm):
+    name = forms.CharField(label=_("Name"), max_length=160)
+    description = forms.CharField(label=_("Description"), max_length=2000, required=False)

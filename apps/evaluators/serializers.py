@@ -1,0 +1,136 @@
+"""Evaluators and prompts, as the API takes and shows them."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from apps.evaluators.keys import masked_key
+from apps.evaluators.models import Prompt, PromptVersion, Revision
+from apps.evaluators.prompts import IN_USE
+from translateeval.core.judge.prompts import check_template
+from translateeval.core.messages import InputError
+from translateeval.web.messages import translate
+from translateeval.web.queries import FiniteFloatField
+
+
+class RevisionBody(serializers.Serializer):
+    config = serializers.DictField(help_text="The type's settings. A judge's include `api_key`.")
+    default_threshold = FiniteFloatField()
+
+
+class ProfileBody(RevisionBody):
+    name = serializers.CharField(max_length=160)
+    evaluator_type = serializers.CharField()
+    enabled = serializers.BooleanField(default=True)
+
+
+class EnabledBody(serializers.Serializer):
+    enabled = serializers.BooleanField()
+
+
+class ProfileQuery(serializers.Serializer):
+    enabled_only = serializers.BooleanField(default=False)
+
+
+class RevisionSerializer(serializers.Serializer):
+    id = serializers.UUIDField()
+    revision = serializers.IntegerField(source="number")
+    config = serializers.SerializerMethodField()
+    default_threshold = serializers.FloatField()
+    created_at = serializers.DateTimeField()
+
+    def get_config(self, revision: Revision) -> dict[str, Any]:
+        if revision.scorer.address is None:
+            return revision.scorer.config
+        mask = masked_key(revision)
+        return revision.scorer.config | {"api_key": mask, "has_api_key": bool(mask)}
+
+
+class ProfileSerializer(serializers.Serializer):
+    id = serializers.UUIDField()
+    name = serializers.CharField()
+    evaluator_type = serializers.CharField(source="type")
+    enabled = serializers.BooleanField()
+    uses_prompt = serializers.BooleanField(source="newest.scorer.uses_prompt")
+    created_at = serializers.DateTimeField()
+    revisions = RevisionSerializer(many=True)
+
+
+class ConnectionSerializer(serializers.Serializer):
+    status = serializers.ChoiceField(["connected", "disconnected"])
+    detail = serializers.CharField()
+    latency_ms = serializers.IntegerField()
+    model_available = serializers.BooleanField(allow_null=True)
+
+
+def _is_template(template: str) -> None:
+    try:
+        check_template(template)
+    except InputError as error:
+        raise serializers.ValidationError(str(translate(error.message))) from None
+
+
+def _template() -> serializers.CharField:
+    return serializers.CharField(
+        default="", allow_blank=True, trim_whitespace=False, validators=[_is_template]
+    )
+
+
+class TemplatesBody(serializers.Serializer):
+    system_template = _template()
+    user_template = _template()
+
+
+class VersionBody(TemplatesBody):
+    version_label = serializers.CharField(
+        max_length=120, default="", allow_blank=True, allow_null=True
+    )
+    published = serializers.BooleanField(default=True)
+
+
+class PromptBody(VersionBody):
+    name = serializers.CharField(max_length=160)
+    description = serializers.CharField(max_length=2000, default="", allow_blank=True)
+
+
+class UseSerializer(serializers.Serializer):
+    """For a prompt or a version from `selectors.prompts`."""
+
+    has_results = serializers.SerializerMethodField()
+    can_delete = serializers.SerializerMethodField()
+    delete_block_reason = serializers.SerializerMethodField()
+
+    def get_has_results(self, target: Prompt | PromptVersion) -> bool:
+        return any(version.result_count for version in _versions(target))
+
+    def get_can_delete(self, target: Prompt | PromptVersion) -> bool:
+        return not any(version.job_count for version in _versions(target))
+
+    def get_delete_block_reason(self, target: Prompt | PromptVersion) -> str | None:
+        return None if self.get_can_delete(target) else translate(IN_USE)
+
+
+def _versions(target: Prompt | PromptVersion) -> list[Any]:
+    return list(target.versions.all()) if isinstance(target, Prompt) else [target]
+
+
+class PromptVersionSerializer(UseSerializer):
+    id = serializers.UUIDField()
+    version = serializers.IntegerField(source="number")
+    version_label = serializers.CharField(source="label")
+    system_template = serializers.CharField()
+    user_template = serializers.CharField()
+    published = serializers.BooleanField()
+    created_at = serializers.DateTimeField()
+
+
+class PromptSerializer(UseSerializer):
+    id = serializers.UUIDField()
+    name = serializers.CharField()
+    description = serializers.CharField()
+    created_at = serializers.DateTimeField()
+    versions = PromptVersionSerializer(many=True)
+
+
+class DeletedSerializer(serializers.Serializer):
+    deleted = serializers.BooleanField()

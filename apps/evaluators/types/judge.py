@@ -1,0 +1,65 @@
+from collections.abc import Mapping
+from typing import Any
+
+from django.utils.translation import gettext_lazy as _
+
+from apps.evaluators.types.base import Caption, EvaluatorType
+from translateeval.core.judge.presets import PRESETS
+from translateeval.core.judge.settings import SCORE_MAX, SCORE_MIN, JudgeSettings, parse_settings
+from translateeval.core.scales import Scale
+from translateeval.web.queues import JUDGES
+
+_SERVER, _REQUEST, _PACE, _MONEY = _("Server"), _("Request"), _("Pace"), _("Cache and prices")
+
+
+class JudgeType(EvaluatorType):
+    key = "openai_compatible_llm"
+    label = _("LLM judge")
+    Settings = JudgeSettings
+    queue = JUDGES
+    uses_prompt = True
+    scale = Scale(SCORE_MIN, SCORE_MAX, "point")
+    suggested_threshold = 8
+    presets = PRESETS
+    captions = {
+        "base_url": Caption(_("Address"), _("An OpenAI-compatible API. Most end in /v1."), _SERVER),
+        "model": Caption(_("Judge model"), _("As the server names it."), _SERVER),
+        "temperature": Caption(
+            _("Temperature"), _("Leave it empty for models that refuse one."), _REQUEST
+        ),
+        "max_tokens": Caption(
+            _("Token limit"), _("For each answer. A model that thinks needs thousands."), _REQUEST
+        ),
+        "max_tokens_field": Caption(
+            _("Field for the limit"),
+            _("OpenAI's reasoning models need max_completion_tokens."),
+            _REQUEST,
+        ),
+        "response_format": Caption(
+            _("Response format"), _("DeepSeek refuses json_schema."), _REQUEST
+        ),
+        "extra_body": Caption(
+            _("Extra request fields"), _('JSON, such as {"enable_thinking": false}.'), _REQUEST
+        ),
+        "concurrency": Caption(_("Concurrency"), _("Calls at once, over all jobs."), _PACE),
+        "timeout_seconds": Caption(_("Timeout"), _("Seconds for one whole reply."), _PACE),
+        "max_retries": Caption(_("Retries"), _("For each sample, after the first try."), _PACE),
+        "cache_policy": Caption(
+            _("Reuse scores made with"),
+            group=_MONEY,
+            choices={
+                "content_model": _("The same model, with any prompt"),
+                "strict_revision": _("The same revision and prompt"),
+            },
+        ),
+        "input_price": Caption(_("Input price"), _("For a million tokens. Optional."), _MONEY),
+        "output_price": Caption(_("Output price"), _("For a million tokens. Optional."), _MONEY),
+        "currency": Caption(_("Currency"), _("Such as USD or CNY."), _MONEY),
+    }
+
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        self.settings = parse_settings(config)
+
+    @property
+    def address(self) -> str:
+        return str(self.settings.base_url)

@@ -1,0 +1,3 @@
+from tests.judging.conftest import remote
+
+__all__ = ["remote"]

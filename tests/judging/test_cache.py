@@ -1,0 +1,102 @@
+import threading
+from dataclasses import replace
+
+from apps.evaluators.services import revise_evaluator
+from apps.runs.judging.planning import SPAN
+from apps.runs.models import PendingCall
+from tests.builders import finished, score, start
+from tests.judges import make_judge, make_prompt, run_of, scores_of
+from tests.scripted_judge import error, verdict
+from tests.waiting import wait_until
+
+
+def usage(api, job):
+    return api.get(f"/api/evaluator-jobs/{job.pk}/usage").json()
+
+
+def test_identical_inputs_are_sent_once_however_far_apart(remote, api):
+    job = score(run_of(["船", "路"] * SPAN), make_judge(remote))
+    assert (remote.calls, job.completed_items, job.cached_items) == (2, 2 * SPAN, 2 * SPAN - 2)
+    assert [row.origin_id for row in scores_of(job)[:3]] == [None, None, job.pk]
+    assert usage(api, job)["warnings"] == []
+
+
+def test_identical_inputs_fail_together_and_no_failure_is_cached(remote):
+    remote.script = [error(400, code="content_filter"), verdict(7)]
+    run, judge = run_of(["船", "船"]), make_judge(remote)
+    assert [row.cause for row in scores_of(score(run, judge))] == ["refused", "refused"]
+    assert (score(run, judge).completed_items, remote.calls) == (2, 2)
+
+
+def test_scores_are_reused_across_datasets_with_their_origin_and_what_they_saved(remote, api):
+    judge = make_judge(remote, input_price=2, output_price=8)
+    first = score(run_of(["船", "路"]), judge)
+    second = score(run_of(["路", "山", "船"]), judge)
+    assert remote.calls == 3
+    assert [row.origin_id for row in scores_of(second)] == [first.pk, None, first.pk]
+    assert {row.reason for row in scores_of(second)} == {"通顺"}
+    report = usage(api, second)
+    assert report["used"] == {"input_tokens": 100, "output_tokens": 10, "cost": 0.00028}
+    assert report["saved"] == {"input_tokens": 200, "output_tokens": 20, "cost": 0.00056}
+    assert [(each["evaluator_job_id"], each["count"]) for each in report["reused_from"]] == [
+        (str(first.pk), 2)
+    ]
+    assert (report["calls"], report["warnings"]) == (1, [])
+
+
+def test_by_default_another_prompts_scores_are_reused_and_the_result_says_so(remote, api, site):
+    judge, run = make_judge(remote), run_of(2)
+    score(run, judge)
+    job = score(run, replace(judge, prompt_version=make_prompt()))
+    assert remote.calls == 2
+    [warning] = usage(api, job)["warnings"]
+    assert "another prompt (译中质量评分 · built-in): 2." in warning
+    assert warning in site.get(f"/results/{job.pk}").text
+
+
+def test_another_models_scores_are_never_reused(remote):
+    run = run_of(1)
+    score(run, make_judge(remote))
+    assert score(run, make_judge(remote, "other", model="other")).cached_items == 0
+
+
+def test_the_strict_policy_reuses_only_scores_of_the_same_revision_and_prompt(remote):
+    judge, run = make_judge(remote, cache_policy="strict_revision"), run_of(1)
+    evaluator = judge.revision.evaluator
+    revise_evaluator(evaluator=evaluator, config={"temperature": 1}, default_threshold=8)
+    others = [
+        replace(judge, prompt_version=make_prompt()),
+        replace(judge, revision=evaluator.newest),
+    ]
+    remote.script = lambda request: verdict(request.number)
+    values = [scores_of(score(run, choice))[0].value for choice in (judge, *others, judge)]
+    assert values == [1, 2, 3, 1]
+
+
+def test_forced_rescoring_skips_the_cache_and_its_scores_become_the_newest(remote):
+    remote.script = [verdict(3), verdict(9)]
+    judge, run = make_judge(remote), run_of(["船", "船"])
+    score(run, judge)
+    finished(start(run, judge, force=True))
+    assert [row.value for row in scores_of(score(run, judge))] == [9, 9]
+    assert remote.calls == 2
+
+
+def test_a_running_job_uses_what_another_has_paid_for_meanwhile(remote):
+    release = threading.Event()
+    remote.script = [verdict(7, hold=release), verdict(7)]
+    run = run_of(30)
+    slow = start(run, make_judge(remote, concurrency=1))
+    wait_until(lambda: remote.calls and PendingCall.objects.count() == 30)
+    score(run, make_judge(remote, "fast"))
+    release.set()
+    [job] = finished(slow)
+    assert job.completed_items == 30
+    assert job.cached_items == 60 - remote.calls >= 26
+
+
+def test_scores_that_are_all_at_most_one_are_kept_with_a_warning(remote, api):
+    remote.script = [verdict(0.8), verdict(1)]
+    job = score(run_of(2), make_judge(remote))
+    assert job.completed_items == 2
+    assert "scale other than 0 to 10" in usage(api, job)["warnings"][0]
