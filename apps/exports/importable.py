@@ -1,6 +1,5 @@
 """A dataset version or a run as a ZIP that imports again, anywhere, to the same hash."""
 
-import dataclasses
 import json
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,8 +10,7 @@ from apps.datasets.models import DatasetVersion, Sample
 from apps.exports.archives import Member, zipped
 from apps.exports.tables import json_lines
 from apps.runs.models import Prediction, PredictionSet, Run
-from translateeval.core.formats.manifests import DATASET_MANIFEST, RESULT_MANIFEST
-from translateeval.core.formats.tables import TableOptions
+from translateeval.core.formats.manifests import DATASET_MANIFEST, RESULT_MANIFEST, TABLE_KEYS
 
 BATCH = 2000
 
@@ -35,8 +33,7 @@ def version_archive(version: DatasetVersion) -> Iterator[bytes]:
 def run_archive(run: Run) -> Iterator[bytes]:
     parts = list(run.prediction_sets.select_related("version__dataset"))
     # How the first file was to be read says nothing about this one.
-    reading = {option.name for option in dataclasses.fields(TableOptions)}
-    manifest = {key: value for key, value in run.manifest.items() if key not in reading}
+    manifest = {key: value for key, value in run.manifest.items() if key not in TABLE_KEYS}
     manifest["datasets"] = [
         {
             "dataset_key": part.version.dataset.key,

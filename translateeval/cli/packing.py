@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
 from translateeval.cli.output import CommandError
+from translateeval.core.formats.staging import is_wanted
 
 
 def name_files(paths: Iterable[Path]) -> dict[Path, str]:
@@ -57,7 +58,7 @@ def _inside(folder: Path) -> Iterator[tuple[Path, str]]:
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for file in sorted(Path(parent, name) for name in files):
             name = file.relative_to(folder).as_posix()
-            if not file.name.startswith("."):
+            if is_wanted(name):
                 yield file, name
 
 
