@@ -1,4 +1,24 @@
-from django.urls import URLPattern
+from django.urls import path
 
-api: list[URLPattern] = []
-pages: list[URLPattern] = []
+from apps.comparisons import api as routes
+from apps.comparisons import pages as views
+
+api = [
+    path("results/compare", routes.Compare.as_view()),
+    path("results/compare/table", routes.CompareTable.as_view(), name="comparison-table"),
+    path("results/compare/sentences", routes.CompareSentences.as_view()),
+    path("results/compare/phrases", routes.ComparePhrases.as_view()),
+    path("results/gate", routes.Gate.as_view()),
+    path("results/agreement", routes.Agreement.as_view()),
+    path("evaluator-jobs/<uuid:id>/breakdown", routes.Breakdown.as_view()),
+    path("evaluator-jobs/<uuid:id>/flags", routes.Flags.as_view()),
+    path("score-imports", routes.ScoreImports.as_view()),
+]
+
+pages = [
+    path("compare", views.comparison, name="compare"),
+    path("compare/sentences", views.sentences, name="compare-sentences"),
+    path("compare/agreement", views.agreement, name="agreement"),
+    path("compare/import", views.score_import, name="score-import"),
+    path("results/<uuid:id>/explanations", views.explanations, name="result-explanations"),
+]

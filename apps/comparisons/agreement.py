@@ -1,0 +1,190 @@
+"""How far two evaluators agree, over the predictions that both have scored."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+from numpy.typing import NDArray
+
+from apps.comparisons.kept import Jobs, kept
+from apps.comparisons.lookup import closest, find_evaluator, newest_first, setup_of
+from apps.comparisons.measures import headline_measure, rows_of, scored_by_all, scorer_of, scores_on
+from apps.results.sentences import sentences_at
+from apps.runs.models import ACTIVE, EvaluatorJob
+from translateeval.core.messages import InputError, Message
+from translateeval.core.statistics import SEED
+from translateeval.core.statistics.agreement import (
+    Correlation,
+    correlate,
+    pairwise_agreement,
+    percentile_ranks,
+)
+
+# Beyond this a random part is correlated, which moves a coefficient by about 0.001.
+MAX_PAIRS = 1_000_000
+MAX_RUNS = 200
+DISAGREEMENTS = 20
+
+Pair = tuple[EvaluatorJob, EvaluatorJob]
+
+
+@dataclass(frozen=True)
+class RunScores:
+    """Each evaluator's headline score for one run, over the `samples` that both scored."""
+
+    first_job_id: UUID
+    samples: int
+    first: float
+    second: float
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    """A sample of a run, with each evaluator's score and that score's percentile, from 0 to 1."""
+
+    first_job_id: UUID
+    position: int
+    first: float
+    second: float
+    first_percentile: float
+    second_percentile: float
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Positive coefficients mean agreement, whichever way each scale points."""
+
+    sentences: Correlation
+    agreeing_run_pairs: int
+    run_pairs: int
+    runs: list[RunScores]
+    disagreements: list[Disagreement]
+
+    @property
+    def pairwise_accuracy(self) -> float | None:
+        return self.agreeing_run_pairs / self.run_pairs if self.run_pairs else None
+
+
+def find_rater(name: str) -> EvaluatorJob:
+    """A result that stands for its revision and prompt: by its id, or an evaluator's newest."""
+    try:
+        jobs = newest_first(pk=UUID(name))
+    except ValueError:
+        jobs = newest_first(revision__evaluator=find_evaluator(name))
+    if job := jobs.first():
+        return job
+    raise InputError(Message("“%(name)s” has no results yet.", name=name))
+
+
+def raters() -> list[EvaluatorJob]:
+    """The oldest result of each revision and prompt, so that a link to it stays the same."""
+    setup = "revision_id", "prompt_version_id"
+    jobs = EvaluatorJob.objects.in_context().order_by(*setup, "created_at").distinct(*setup)
+    return sorted(jobs, key=lambda job: (job.revision.evaluator.name, job.created_at))
+
+
+@dataclass(frozen=True)
+class Report:
+    """An `Agreement` with the runs and sentences that it refers to."""
+
+    first: EvaluatorJob
+    second: EvaluatorJob
+    figures: Agreement
+    runs: list[dict[str, Any]]
+    disagreements: list[dict[str, Any]]
+
+
+def agreement_between(
+    first: EvaluatorJob, second: EvaluatorJob, query: Mapping[str, Any]
+) -> Report | None:
+    """None until a worker has answered. Raises InputError if the raters have no run in common."""
+    pairs = _shared_results(first, second, query.get("dataset_version_id"), query["submission_id"])
+    if not pairs:
+        raise InputError(Message("No run has finished results from both evaluators."))
+    figures = agreement([job for pair in pairs for job in pair])
+    if figures is None:
+        return None
+    by_id = {pair[0].pk: pair for pair in pairs}
+    runs = [{"job": by_id[run.first_job_id][0], "scores": run} for run in figures.runs]
+    disagreements = []
+    for scores in figures.disagreements:
+        one, other = (sentences_at(job, [scores.position])[0] for job in by_id[scores.first_job_id])
+        disagreements.append({"sentence": one, "other": other, "scores": scores})
+    return Report(first, second, figures, runs, disagreements)
+
+
+def _shared_results(
+    first: EvaluatorJob, second: EvaluatorJob, version_id: UUID | None, run_ids: Sequence[UUID]
+) -> list[Pair]:
+    """The two raters' results for the newest prediction sets that both have finished."""
+    sides: list[dict[UUID, list[EvaluatorJob]]] = []
+    for rater in (first, second):
+        revision_id, prompt_id = setup_of(rater)
+        jobs = newest_first(revision=revision_id, prompt_version=prompt_id, completed_items__gt=0)
+        if version_id:
+            jobs = jobs.filter(dataset_job__prediction_set__version=version_id)
+        if run_ids:
+            jobs = jobs.filter(dataset_job__evaluation__run__in=run_ids)
+        else:
+            jobs = jobs.filter(dataset_job__evaluation__run__archived_at=None)
+        sides.append(defaultdict(list))
+        for job in jobs.exclude(status__in=ACTIVE):
+            sides[-1][job.dataset_job.prediction_set_id].append(job)
+    shared = [key for key in sides[0] if key in sides[1]][:MAX_RUNS]
+    return [(closest(sides[0][key]), closest(sides[1][key])) for key in shared]
+
+
+@kept
+def agreement(jobs: Jobs) -> Agreement:
+    """`jobs` holds the pairs of `_shared_results`, one after the other."""
+    pairs = list(zip(jobs[::2], jobs[1::2], strict=True))
+    signs = np.array([1 if job.scale.higher_is_better else -1 for job in pairs[0]])
+    total = sum(np.count_nonzero(scored_by_all(pair)) for pair in pairs)
+    random = np.random.default_rng(SEED)
+    runs, places, scores = [], [], []
+    by_version = defaultdict(list)
+    for index, pair in enumerate(pairs):
+        positions = np.flatnonzero(scored_by_all(pair))
+        if len(positions):
+            headlines = [_headline(job, positions) for job in pair]
+            runs.append(RunScores(pair[0].pk, len(positions), *headlines))
+            by_version[pair[0].version].append(signs * headlines)
+        positions = positions[random.random(len(positions)) * total < MAX_PAIRS]
+        places.append(np.column_stack([np.full(len(positions), index), positions]))
+        scores.append(np.column_stack([scores_on(job, job.version)[positions] for job in pair]))
+
+    # Runs on different test sets are not rivals.
+    counts = [pairwise_agreement(*np.transpose(rivals)) for rivals in by_version.values()]
+    raw = np.concatenate(scores)
+    return Agreement(
+        sentences=correlate(*(signs * raw).T),
+        agreeing_run_pairs=sum(agreeing for agreeing, _ in counts),
+        run_pairs=sum(count for _, count in counts),
+        runs=sorted(runs, key=lambda run: -signs[1] * run.second),
+        disagreements=_furthest_apart(pairs, np.concatenate(places), raw, signs),
+    )
+
+
+def _headline(job: EvaluatorJob, positions: NDArray) -> float:
+    measure = headline_measure(job)
+    rows = rows_of(job, measure, None, job.version, positions)
+    return float(scorer_of(job, measure)(rows.sum(axis=0)))
+
+
+def _furthest_apart(
+    pairs: list[Pair], places: NDArray, scores: NDArray, signs: NDArray
+) -> list[Disagreement]:
+    first, second = map(percentile_ranks, (signs * scores).T)
+    gaps = np.abs(first - second)
+    return [
+        Disagreement(
+            pairs[places[row, 0]][0].pk,
+            int(places[row, 1]),
+            *map(float, (scores[row, 0], scores[row, 1], first[row], second[row])),
+        )
+        for row in np.argsort(-gaps, kind="stable")[:DISAGREEMENTS]
+        if gaps[row] > 0
+    ]

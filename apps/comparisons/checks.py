@@ -1,0 +1,151 @@
+"""Whether results were made in the same way, so that their difference is the runs' own."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+from django.utils.translation import gettext as _
+from numpy.typing import NDArray
+
+from apps.comparisons.kept import Jobs
+from apps.comparisons.lookup import setup_of
+from apps.comparisons.measures import scored_by_all
+from apps.comparisons.samples import counterparts
+from apps.comparisons.wording import joined
+from apps.runs.models import EvaluatorJob, Status
+from translateeval.web.tables import fetch_binary
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    passed: bool
+    text: str
+
+
+@dataclass(frozen=True)
+class Comparability:
+    checks: list[Check]
+    shared_samples: int
+
+    @property
+    def faults(self) -> list[str]:
+        return [check.text for check in self.checks if not check.passed]
+
+    @property
+    def passed(self) -> dict[str, bool]:
+        return {check.name: check.passed for check in self.checks}
+
+    @property
+    def is_strict(self) -> bool:
+        return not self.faults
+
+    @property
+    def warning(self) -> str | None:
+        return " ".join(self.faults) or None
+
+
+def check_comparability(jobs: Jobs) -> Comparability:
+    """The texts are in the reader's language."""
+    shared = scored_by_all(jobs)
+    count = int(np.count_nonzero(shared))
+    checks = [
+        _same_request(jobs),
+        *_origin_checks(jobs, shared),
+        _same_samples(jobs, count),
+        _fully_scored(jobs),
+    ]
+    return Comparability(checks, count)
+
+
+def _same_request(jobs: Jobs) -> Check:
+    differing = [
+        template % {"names": joined([str(each) for each in dict.fromkeys(values)])}
+        for template, values in (
+            (_("The dataset versions differ: %(names)s."), [job.version for job in jobs]),
+            (_("The evaluators differ: %(names)s."), [job.revision for job in jobs]),
+            (
+                _("The prompts differ: %(names)s."),
+                [job.prompt_version for job in jobs if job.prompt_version],
+            ),
+        )
+        if len(set(values)) > 1
+    ]
+    text = " ".join(differing) or _("Same dataset version, evaluator revision and prompt.")
+    return Check("requested_config_consistent", not differing, text)
+
+
+def _origin_checks(jobs: Jobs, shared: NDArray[np.bool_]) -> list[Check]:
+    numbers: dict[Hashable, int] = {}
+    first, unlike, borrowers = None, np.zeros_like(shared), []
+    for job in jobs:
+        origins = _origins(job, numbers)
+        if (origins != numbers[setup_of(job)]).any():
+            borrowers.append(job.run.name)
+        origins = origins[counterparts(jobs[0].version, job.version)]
+        first = origins if first is None else first
+        unlike |= origins != first
+    count = int(np.count_nonzero(unlike & shared))
+    if count:
+        alike = _(
+            "Samples scored by another evaluator revision or prompt in some result: %(count)s."
+        )
+    else:
+        alike = _("Each sample was scored in the same way in every result.")
+    if borrowers:
+        chosen = _("Some scores of %(names)s were reused from another revision or prompt.")
+    else:
+        chosen = _("Every score was made by the evaluator revision and prompt that were chosen.")
+    return [
+        Check("actual_sources_consistent", not count, alike % {"count": f"{count:,}"}),
+        Check(
+            "actual_sources_match_requested", not borrowers, chosen % {"names": joined(borrowers)}
+        ),
+    ]
+
+
+def _origins(job: EvaluatorJob, numbers: dict[Hashable, int]) -> NDArray[np.int16]:
+    """For each position, the number of the setup that really made its score."""
+    origins = np.full(job.total_items, numbers.setdefault(setup_of(job), len(numbers)), np.int16)
+    if not (job.cached_items and job.revision.scorer.uses_prompt):
+        return origins
+    for revision_id, prompt_id, positions in fetch_binary(
+        """
+        SELECT origin.revision_id, origin.prompt_version_id, reused.positions
+        FROM (
+            SELECT origin_id, string_agg(int4send(position), ''::bytea) AS positions
+            FROM runs_score WHERE job_id = %s AND origin_id IS NOT NULL GROUP BY origin_id
+        ) AS reused JOIN runs_evaluatorjob AS origin ON origin.id = reused.origin_id
+        """,
+        [job.pk],
+    ):
+        number = numbers.setdefault((revision_id, prompt_id), len(numbers))
+        origins[np.frombuffer(positions, ">i4")] = number
+    return origins
+
+
+def _same_samples(jobs: Jobs, shared: int) -> Check:
+    matches = shared > 0 and all(job.completed_items == shared for job in jobs)
+    if matches:
+        text = _("Every result scored the same samples: %(count)s.")
+    elif shared:
+        text = _(
+            "The results scored different samples. Each difference uses those that both sides "
+            "scored; %(count)s are scored in all."
+        )
+    else:
+        text = _("No sample is scored in every result.")
+    return Check("successful_sample_sets_match", matches, text % {"count": f"{shared:,}"})
+
+
+def _fully_scored(jobs: Jobs) -> Check:
+    lacking = [
+        f"{job.run.name} ({job.completed_items:,}/{job.total_items:,})"
+        for job in jobs
+        if job.status != Status.COMPLETED or job.completed_items < job.total_items
+    ]
+    if lacking:
+        return Check(
+            "fully_scored", False, _("Not fully scored: %(names)s.") % {"names": joined(lacking)}
+        )
+    return Check("fully_scored", True, _("Every sample has a score."))

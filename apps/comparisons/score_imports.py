@@ -1,0 +1,215 @@
+"""Stores scores made elsewhere as finished results."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+from django.db import transaction
+from django.shortcuts import get_object_or_404
+from django.utils import timezone
+from numpy.typing import NDArray
+
+from apps.accounts.models import User
+from apps.datasets.models import DatasetVersion, Sample
+from apps.evaluators.models import Evaluator, Revision
+from apps.evaluators.types.imported import ImportedType
+from apps.imports.configuration import limits
+from apps.runs.finishing import finish_job
+from apps.runs.models import Evaluation, EvaluatorJob, PredictionSet, Run, ScoreStatus, Status
+from apps.runs.pending import spans
+from apps.runs.saving import save_scores
+from translateeval.core.formats.columns import Choice
+from translateeval.core.formats.faults import listed
+from translateeval.core.formats.staging import stage_uploads
+from translateeval.core.formats.text import File
+from translateeval.core.messages import InputError, Message
+from translateeval.core.scales import Scale
+from translateeval.core.score_files import FIELDS, NO_RUN, ScoreFile, read_scores
+from translateeval.web.locks import holding
+
+NO_COLUMN = "-"
+_SPAN = 50_000
+
+
+@dataclass(frozen=True)
+class Imported:
+    jobs: list[EvaluatorJob]
+    warnings: list[Message]
+
+
+def import_upload(given: Mapping[str, Any], user: User) -> Imported:
+    """Takes what `ScoreImportBody` accepted."""
+    version, run = _subject(given.get("dataset_version_id"), given.get("submission_id"))
+    scale = {f.name: given[f.name] for f in fields(Scale) if given.get(f.name) is not None}
+    named = {field.name: given.get(f"{field.name}_column") for field in FIELDS}
+    upload = given["file"]
+    with TemporaryDirectory() as folder:
+        files = stage_uploads([(upload.name, upload)], Path(folder), limits())
+        if len(files) != 1:
+            raise InputError(Message("Upload one file of scores at a time."))
+        return import_scores(
+            file=files[0],
+            version=version,
+            run=run,
+            evaluator=given["evaluator"],
+            scale=scale,
+            default_threshold=given.get("default_threshold"),
+            columns={
+                field: () if column == NO_COLUMN and field != "score" else (column,)
+                for field, column in named.items()
+                if column
+            },
+            average=given["average"],
+            user=user,
+        )
+
+
+def _subject(version_id: UUID | None, run_id: UUID | None) -> tuple[DatasetVersion, Run | None]:
+    run = get_object_or_404(Run, pk=run_id) if run_id else None
+    versions = DatasetVersion.objects.filter(prediction_sets__run=run) if run else None
+    if version_id:
+        version = get_object_or_404(DatasetVersion, pk=version_id)
+        if versions is not None and version not in versions:
+            raise InputError(Message("That run has no predictions for this dataset version."))
+        return version, run
+    if versions is None or len(versions) > 1:
+        raise InputError(Message("Choose the dataset version that the scores are for."))
+    return versions[0], run
+
+
+def import_scores(
+    *,
+    file: File,
+    version: DatasetVersion,
+    run: Run | None,
+    evaluator: str,
+    scale: Mapping[str, Any],
+    default_threshold: float | None,
+    columns: Choice,
+    average: bool,
+    user: User,
+) -> Imported:
+    """Makes a result for `run`, or else for each run that the file names: all of them or none.
+
+    `scale` holds the fields of `Scale` that the user gave. A new evaluator needs `low` and `high`.
+    """
+    with holding("imported scores", evaluator, wait=True), transaction.atomic():
+        revision = _revision(evaluator, scale, default_threshold, user)
+        samples = Sample.objects.filter(version=version).values_list("sample_id", "position")
+        found = read_scores(
+            file,
+            scale=revision.scorer.scale,
+            sample_count=version.sample_count,
+            positions_by_id=lambda: dict(samples.iterator(_SPAN)),
+            columns=columns,
+            limits=limits(),
+        )
+        targets = _targets(found, version, run)
+        jobs = [
+            _store(predictions, revision, found.scores(name, average=average), user)
+            for name, predictions in targets.items()
+        ]
+    warnings = [warning.with_place() for warning in found.warnings]
+    if skipped := [name for name in found.runs if name not in targets]:
+        warnings.append(
+            Message("The rows of these runs were left out: %(names)s.", names=listed(skipped, 20))
+        )
+    return Imported(jobs, warnings)
+
+
+def _revision(
+    name: str, scale: Mapping[str, Any], default_threshold: float | None, user: User
+) -> Revision:
+    revision = Revision.objects.filter(evaluator__name=name).first()
+    if revision is None:
+        return _new_evaluator(name, scale, default_threshold, user)
+    if revision.scorer.queue is not None:
+        raise InputError(
+            Message("“%(name)s” makes its own scores. Choose another name.", name=name)
+        )
+    known = asdict(revision.scorer.scale)
+    if known | dict(scale) != known or default_threshold not in (None, revision.default_threshold):
+        raise InputError(
+            Message(
+                "“%(name)s” exists with another scale, direction, unit or threshold. "
+                "Leave those out to use it, or choose another name.",
+                name=name,
+            )
+        )
+    return revision
+
+
+def _new_evaluator(
+    name: str, scale: Mapping[str, Any], default_threshold: float | None, user: User
+) -> Revision:
+    if not {"low", "high"} <= scale.keys():
+        raise InputError(
+            Message("“%(name)s” is new, so give its lowest and highest score.", name=name)
+        )
+    checked = ImportedType(scale).scale
+    if default_threshold is None:
+        default_threshold = (checked.low + checked.high) / 2
+    evaluator = Evaluator.objects.create(name=name, type=ImportedType.key, created_by=user)
+    return evaluator.revisions.create(
+        number=1,
+        config=asdict(checked),
+        default_threshold=checked.check(default_threshold),
+        created_by=user,
+    )
+
+
+def _targets(
+    found: ScoreFile, version: DatasetVersion, run: Run | None
+) -> dict[str, PredictionSet]:
+    """The predictions that each name in the file stands for. A name is a run's name or id."""
+    sets = version.prediction_sets.select_related("run")
+    sets = sets.filter(run=run) if run else sets.filter(run__archived_at=None)
+    if NO_RUN in found.runs:
+        if not run:
+            raise InputError(Message("The file has no run column, so choose the run it scores."))
+        return {NO_RUN: sets.get()}
+    targets: dict[str, PredictionSet] = {}
+    for predictions in sets:
+        for name in {predictions.run.name, str(predictions.run_id)} & found.runs.keys():
+            if name in targets:
+                raise InputError(
+                    Message("Several runs are called “%(name)s”. Name one by its id.", name=name)
+                )
+            targets[name] = predictions
+    if not targets:
+        raise InputError(
+            Message(
+                "The file scores %(names)s, but the runs to choose from are %(runs)s.",
+                names=listed(found.runs),
+                runs=listed(predictions.run.name for predictions in sets) or "–",
+            )
+        )
+    return {name: targets[name] for name in found.runs if name in targets}
+
+
+def _store(
+    predictions: PredictionSet, revision: Revision, scores: NDArray[np.float64], user: User
+) -> EvaluatorJob:
+    positions = np.flatnonzero(~np.isnan(scores))
+    if not len(positions):
+        raise InputError(Message("The file has no score for “%(run)s”.", run=predictions.run.name))
+    evaluation = Evaluation.objects.create(run=predictions.run, created_by=user)
+    job = evaluation.dataset_jobs.create(prediction_set=predictions, order=0).evaluator_jobs.create(
+        order=0,
+        revision=revision,
+        total_items=len(scores),
+        status=Status.RUNNING,
+        started_at=timezone.now(),
+    )
+    for span in spans(len(positions), _SPAN):
+        part = positions[span.start : span.stop]
+        statuses = [ScoreStatus.COMPLETED.value] * len(part)
+        save_scores(
+            job, {"position": part.tolist(), "status": statuses, "value": scores[part].tolist()}
+        )
+    finish_job(job)
+    return EvaluatorJob.objects.in_context().get(pk=job.pk)

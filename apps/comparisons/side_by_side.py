@@ -1,0 +1,128 @@
+"""Two results' sentences next to each other, and the phrases that tell them apart."""
+
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from apps.comparisons.groups import groups_of
+from apps.comparisons.kept import Jobs, kept
+from apps.comparisons.measures import measure_alike, scores_on
+from apps.comparisons.samples import counterparts, sample_column
+from apps.datasets.models import Sample
+from apps.results.sentences import Sentence, sentences_at
+from apps.runs.flags import matches_flag
+from apps.runs.models import EvaluatorJob, Prediction
+from apps.runs.pending import spans
+from translateeval.core.differences import Phrase, Span, distinctive_phrases, mark_differences
+from translateeval.core.statistics import SEED
+from translateeval.web.paging import Page, page_slice
+
+ORDERS = ("losses", "gains", "file")
+# Phrases are counted in a random part of a larger group.
+MAX_PHRASE_SAMPLES = 20_000
+
+
+@dataclass(frozen=True)
+class SentencePair:
+    """`difference` is candidate minus baseline; None unless both have a score, on one scale."""
+
+    baseline: Sentence
+    candidate: Sentence
+    difference: float | None
+    baseline_spans: list[Span]
+    candidate_spans: list[Span]
+
+    @property
+    def sample(self) -> Sample:
+        return self.baseline.sample
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    """The counts are over all the pairs that match, whatever the page."""
+
+    page: Page[SentencePair]
+    better: int
+    worse: int
+    tied: int
+
+
+def side_by_side(
+    baseline: EvaluatorJob, candidate: EvaluatorJob, query: Mapping[str, Any]
+) -> SideBySide:
+    version = baseline.version
+    there = counterparts(version, candidate.version)
+    matches = (there >= 0) & groups_of(version, query["by"]).holds(query["group"])
+    if "flag" in query:
+        matches &= matches_flag(candidate.dataset_job.prediction_set_id, query["flag"])[there]
+    if "phrase" in query:
+        phrase = unicodedata.normalize("NFC", query["phrase"])
+        found = "strpos(array_to_string(reference || extra_references, chr(10)), %s)"
+        matches &= sample_column(version, found, [phrase]) > 0
+    positions = np.flatnonzero(matches)
+
+    changes = (scores_on(candidate, version) - scores_on(baseline, version))[positions]
+    if not measure_alike(baseline, candidate):
+        changes[:] = np.nan
+    gains = changes if baseline.scale.higher_is_better else -changes
+    keys = {"losses": gains, "gains": -gains, "file": positions}[query["order"]]
+    shown = np.argsort(keys, kind="stable")[page_slice(query)]  # NaN sorts last.
+    pairs = [
+        SentencePair(
+            before,
+            after,
+            None if np.isnan(change) else float(change),
+            *mark_differences(before.prediction.translation, after.prediction.translation),
+        )
+        for before, after, change in zip(
+            sentences_at(baseline, positions[shown]),
+            sentences_at(candidate, there[positions[shown]]),
+            changes[shown],
+            strict=True,
+        )
+    ]
+    page = Page(pairs, len(positions), query["page"], query["page_size"])
+    return SideBySide(page, *(int(test.sum()) for test in (gains > 0, gains < 0, gains == 0)))
+
+
+@dataclass(frozen=True)
+class Phrases:
+    """What only one run gets right, counted in `samples` samples."""
+
+    baseline: list[Phrase]
+    candidate: list[Phrase]
+    samples: int
+
+
+@kept
+def phrases(jobs: Jobs, *, by: str, group: str) -> Phrases:
+    baseline, candidate = jobs
+    there = counterparts(baseline.version, candidate.version)
+    positions = np.flatnonzero((there >= 0) & groups_of(baseline.version, by).holds(group))
+    positions = np.sort(np.random.default_rng(SEED).permutation(positions)[:MAX_PHRASE_SAMPLES])
+
+    def rows() -> Iterator[tuple[list[str], str, str]]:
+        for span in spans(len(positions), 2000):
+            part = positions[span.start : span.stop]
+            samples = Sample.objects.filter(version=baseline.version, position__in=part.tolist())
+            yield from zip(
+                (sample.references for sample in samples.order_by("position")),
+                _translations(baseline, part),
+                _translations(candidate, there[part]),
+                strict=True,
+            )
+
+    return Phrases(*distinctive_phrases(rows()), len(positions))
+
+
+def _translations(job: EvaluatorJob, positions: NDArray) -> list[str]:
+    wanted = positions.tolist()
+    rows = Prediction.objects.filter(
+        prediction_set=job.dataset_job.prediction_set_id, position__in=wanted
+    )
+    found = dict(rows.values_list("position", "translation"))
+    return [found[position] for position in wanted]

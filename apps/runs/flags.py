@@ -1,0 +1,103 @@
+"""The flags of a run's predictions. A worker finds them when they are first asked for."""
+
+from uuid import UUID
+
+import numpy as np
+from celery import shared_task
+from django.utils.translation import gettext_lazy as _
+from numpy.typing import NDArray
+
+from apps.datasets.models import Sample
+from apps.runs.models import Prediction, PredictionSet
+from apps.runs.models.flags import FlagIndex
+from apps.runs.pending import spans
+from translateeval.core.flags import Flag, flag_translation
+from translateeval.core.messages import ConflictError, Message
+from translateeval.web.locks import held_keys, holding, lock_key
+from translateeval.web.queues import IMPORTS, reconciles, send
+from translateeval.web.stopping import is_stopping
+from translateeval.web.tables import fetch_binary
+
+# What a `flag` filter accepts, with the bits that it looks for.
+FILTERS = {"any": ~Flag(0)} | {str(flag.name).lower(): flag for flag in Flag}
+LABELS = {
+    "any": _("Any flag"),
+    "blank": _("Blank"),
+    "source_copied": _("Source copied"),
+    "wrong_script": _("Wrong script or language"),
+    "traditional": _("Traditional script"),
+    "repetition": _("Runaway repetition"),
+    "too_short": _("Far too short"),
+    "too_long": _("Far too long"),
+    "numbers_changed": _("Numbers changed"),
+    "leaked_thinking": _("Leaked thinking"),
+    "chat_preamble": _("Chat preamble"),
+}
+
+_SPAN = 4000
+
+
+def flags_of(prediction_set_id: UUID) -> NDArray[np.uint16] | None:
+    """Each position's `Flag` bits, or None while a worker is finding them."""
+    rows = fetch_binary(
+        "SELECT bits FROM runs_flagindex WHERE prediction_set_id = %s", [prediction_set_id]
+    )
+    if not rows:
+        FlagIndex.objects.get_or_create(prediction_set_id=prediction_set_id)
+        _send(prediction_set_id)
+    return np.frombuffer(rows[0][0], "<u2") if rows and rows[0][0] else None
+
+
+def matches_flag(prediction_set_id: UUID, name: str) -> NDArray[np.bool_]:
+    """Whether each position raises a flag of `FILTERS`. ConflictError until that is known."""
+    bits = flags_of(prediction_set_id)
+    if bits is None:
+        raise ConflictError(Message("The flags are still being found. Try again in a moment."))
+    return np.asarray(bits & int(FILTERS[name]) > 0)
+
+
+def flag_names(sample: Sample, translation: str) -> list[str]:
+    """The flags of one prediction, as keys of `LABELS`, without waiting for a worker."""
+    flags = flag_translation(sample.source, translation, sample.references)
+    return [str(flag.name).lower() for flag in flags]
+
+
+def _send(prediction_set_id: UUID) -> None:
+    # On the metrics' queue this would hold up the scores and the tests, which matter more.
+    send(find_flags.si(str(prediction_set_id)).set(queue=IMPORTS))
+
+
+@shared_task
+def find_flags(prediction_set_id: str) -> None:
+    unfinished = FlagIndex.objects.filter(pk=prediction_set_id, bits=None)
+    with holding("flags", prediction_set_id) as is_mine:
+        if not (is_mine and unfinished.exists()):
+            return
+        predictions = PredictionSet.objects.select_related("version").get(pk=prediction_set_id)
+        bits = np.zeros(predictions.version.sample_count, "<u2")
+        for span in spans(len(bits), _SPAN):
+            if is_stopping():
+                return
+            bits[span.start : span.stop] = _flag_span(predictions, span)
+        unfinished.update(bits=bits.tobytes())
+
+
+def _flag_span(predictions: PredictionSet, span: range) -> list[Flag]:
+    within = {"position__gte": span.start, "position__lt": span.stop}
+    samples = Sample.objects.filter(version=predictions.version, **within).order_by("position")
+    rows = Prediction.objects.filter(prediction_set=predictions, **within).order_by("position")
+    return [
+        flag_translation(source, translation, [reference, *others])
+        for (source, reference, others), translation in zip(
+            samples.values_list("source", "reference", "extra_references"),
+            rows.values_list("translation", flat=True),
+            strict=True,
+        )
+    ]
+
+
+@reconciles(IMPORTS)
+def resend_unfinished(queue: str) -> None:
+    for key in FlagIndex.objects.filter(bits=None).values_list("pk", flat=True):
+        if lock_key("flags", key) not in held_keys():
+            _send(key)

@@ -1,0 +1,198 @@
+"""`translateeval compare` and `translateeval gate`."""
+
+import math
+import sys
+from typing import Any
+from urllib.parse import urlencode
+
+import click
+
+from translateeval.cli.client import ACTIVE_STATUSES, Api, connect, server_options
+from translateeval.cli.lookup import find_run, get_by_id
+from translateeval.cli.output import (
+    NO_VALUE,
+    CommandError,
+    number,
+    percent,
+    print_json,
+    print_table,
+    progress,
+    say,
+    warn,
+)
+
+# Each request waits this long for the workers, and is then made again.
+WAIT_SECONDS = 20
+_MARKS = {"better": " ▲", "worse": " ▼"}
+
+
+@click.command()
+@click.argument("baseline")
+@click.argument("others", nargs=-1, required=True, metavar="OTHER...")
+@click.option("-e", "--evaluator", metavar="NAME", help="Whose results.  [default: BLEU]")
+@click.option("--dataset", metavar="KEY", help="Which dataset, where the runs have several.")
+@click.option(
+    "--measure",
+    type=click.Choice(["corpus", "mean", "pass_rate"]),
+    help="[default: corpus if the evaluator has such a score, else mean]",
+)
+@click.option("--threshold", type=float, help="For the pass rate.  [default: the evaluator's]")
+@click.option("--by", default="language", show_default=True, help="language, length or tag:NAME.")
+@click.option(
+    "--format",
+    "table_format",
+    type=click.Choice(["csv", "markdown", "latex"]),
+    help="Print only the table, with its signatures.",
+)
+@server_options
+def compare(
+    baseline: str,
+    others: tuple[str, ...],
+    dataset: str | None,
+    table_format: str | None,
+    url: str | None,
+    token: str | None,
+    as_json: bool,
+    **view: Any,
+) -> None:
+    """Say where up to 24 runs are better or worse than a baseline.
+
+    Give each run by its name or id, or give the id of a result.
+    """
+    if as_json and table_format:
+        raise click.UsageError("Choose either --json or --format.")
+    with connect(url, token) as api:
+        ids = [_identify(api, name) for name in (baseline, *others)]
+        reply = _finished_comparison(api, job=ids, dataset_key=dataset, **view)
+        view["job"] = [item["evaluator_job_id"] for item in reply["items"]]
+        if table_format:
+            api.download("/results/compare/table", sys.stdout.buffer, format=table_format, **view)
+        elif as_json:
+            print_json(reply)
+        else:
+            _print_comparison(reply)
+            shown = {key: view[key] for key in ("job", "measure", "threshold", "by")}
+            query = {key: value for key, value in shown.items() if value is not None}
+            api.print_link(f"/compare?{urlencode(query, doseq=True)}")
+
+
+def _identify(api: Api, name: str) -> str:
+    """The id of the result or the run that is meant."""
+    job = get_by_id(api, "/evaluator-jobs", name)
+    return str((job["evaluator"] if job else find_run(api, name))["id"])
+
+
+def _finished_comparison(api: Api, **query: Any) -> Any:
+    with progress("Testing the differences"):
+        while not (reply := api.get("/results/compare", wait=WAIT_SECONDS, **query))["ready"]:
+            for item in reply["items"]:
+                if item["status"] in ACTIVE_STATUSES:
+                    raise CommandError(f'"{item["run_name"]}" is still being scored.')
+            require_workers(api)
+    return reply
+
+
+def require_workers(api: Api) -> None:
+    """Without this, a pipeline would wait for ever on a server whose workers are down."""
+    if api.get("/health")["worker"]["status"] != "connected":
+        raise CommandError("No worker is running to compute the statistics.")
+
+
+def _print_comparison(reply: Any) -> None:
+    baseline, *candidates = columns = reply["columns"]
+    first = reply["items"][0]
+    if reply["warning"]:
+        warn(f"Not strictly comparable. {reply['warning']}")
+    say(f"Against {baseline['name']}: {reply['title']} on {first['dataset_key']}", style="bold")
+    for column in candidates:
+        say(f"  {column['name']}: {column['verdict']}")
+    say()
+
+    is_rate = reply["measure"] == "pass_rate"
+    digits = [column["digits"] for column in columns]
+    cells = [{cell["group"]: cell for cell in (c["overall"], *c["groups"])} for c in columns]
+    groups = list(dict.fromkeys(group for column in cells for group in column))
+    rows = [
+        [
+            group or "overall",
+            cells[0].get(group, {}).get("samples"),
+            *(_cell(each.get(group), is_rate, d) for each, d in zip(cells, digits, strict=True)),
+        ]
+        for group in (groups if len(groups) > 2 else groups[:1])
+    ]
+    if baseline["rank"]:
+        rows.append(["rank", "", *("–".join(map(str, dict.fromkeys(c["rank"]))) for c in columns)])
+    names = [column["name"] for column in columns]
+    print_table([reply["by"], "samples", *names], rows, right=["samples", *names])
+    say()
+    say("▲ better, ▼ worse: p ≤ 0.05, corrected for the number of rows.", style="dim")
+    if first["signature"]:
+        say(first["signature"], style="dim")
+
+
+def _cell(cell: Any, is_rate: bool, digits: int) -> str:
+    if cell is None:
+        return NO_VALUE
+    text = percent(cell["score"]) if is_rate else number(cell["score"], digits)
+    if (change := cell["difference"]) is not None:
+        text += f" {100 * change:+z7.1f}" if is_rate else f" {change:+z7.{digits}f}"
+        text += _MARKS.get(cell["outcome"], " ·")
+    return text
+
+
+@click.command()
+@click.argument("run", metavar="RUN_ID")
+@click.option("--baseline", required=True, metavar="RUN_ID", help="The run to hold it against.")
+@click.option("-e", "--evaluator", default="BLEU", show_default=True, metavar="NAME")
+@click.option(
+    "--tolerance",
+    type=click.FloatRange(min=0),
+    default=0,
+    show_default=True,
+    metavar="X",
+    help="The loss that is allowed, in the score's unit.",
+)
+@server_options
+def gate(
+    run: str,
+    baseline: str,
+    evaluator: str,
+    tolerance: float,
+    url: str | None,
+    token: str | None,
+    as_json: bool,
+) -> None:
+    """Exit with 1 if a run is significantly worse than its baseline.
+
+    It is tested overall and in each language of each of the baseline's datasets. The gate also
+    fails where the two cannot be compared or are not fully scored. A run's name serves as its id.
+    """
+    if not math.isfinite(tolerance):
+        raise click.BadParameter("it must be a finite number", param_hint="--tolerance")
+    with connect(url, token) as api, progress("Testing the differences"):
+        query = {
+            "candidate": find_run(api, run)["id"],
+            "baseline": find_run(api, baseline)["id"],
+            "evaluator": evaluator,
+            "tolerance": tolerance,
+        }
+        while (reply := api.get("/results/gate", wait=WAIT_SECONDS, **query))["passed"] is None:
+            require_workers(api)
+    if as_json:
+        print_json(reply)
+    else:
+        _print_gate(reply)
+    if not reply["passed"]:
+        raise SystemExit(1)
+
+
+def _print_gate(reply: Any) -> None:
+    terms = f"{reply['evaluator']}, tolerance {reply['tolerance']:g}"
+    if reply["passed"]:
+        say(f"Passed ({terms}): no significant loss. Tests: {len(reply['tests'])}.", style="green")
+    else:
+        say(f"Failed ({terms}):", style="red")
+    for reason in reply["reasons"]:
+        say(f"  {reason}")
+    for note in reply["notes"]:
+        warn(note)

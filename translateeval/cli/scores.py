@@ -1,0 +1,128 @@
+"""`translateeval scores`: scores made elsewhere, and how far two evaluators agree."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from translateeval.cli.client import connect, server_options
+from translateeval.cli.compare import WAIT_SECONDS, require_workers
+from translateeval.cli.lookup import find_run, find_version
+from translateeval.cli.output import number, percent, print_json, print_table, progress, say, warn
+
+_SHOWN_DISAGREEMENTS = 5
+
+
+@click.group()
+def scores() -> None:
+    """Import scores made elsewhere, and check evaluators against each other."""
+
+
+@scores.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("-e", "--evaluator", required=True, metavar="NAME", help="Who made the scores.")
+@click.option("--run", metavar="RUN", help="The run that was scored, unless a column names it.")
+@click.option("--dataset", metavar="KEY[@LABEL]", help="Needed unless --run has only one.")
+@click.option("--scale", type=(float, float), metavar="LOW HIGH", help="For a new evaluator.")
+@click.option("--lower-is-better", is_flag=True, help="As for MetricX or counts of errors.")
+@click.option("--unit", metavar="TEXT", help="[default: point]")
+@click.option("--threshold", "default_threshold", type=float, help="[default: the scale's middle]")
+@click.option("--average", is_flag=True, help="Average the scores of a sample with several.")
+@click.option("--score-column", metavar="NAME")
+@click.option("--run-column", metavar="NAME", help="Runs' names or ids. - for none.")
+@click.option("--id-column", "sample_id_column", metavar="NAME", help="Sample ids. - for none.")
+@click.option("--line-column", metavar="NAME", help="Samples' line numbers, from 1. - for none.")
+@server_options
+def import_(
+    file: Path,
+    run: str | None,
+    dataset: str | None,
+    scale: tuple[float, float] | None,
+    lower_is_better: bool,
+    url: str | None,
+    token: str | None,
+    as_json: bool,
+    **fields: Any,
+) -> None:
+    """Store sentence scores from COMET, MetricX or people as results.
+
+    FILE is a table with a score column and a sample_id or line column, or a text file with one
+    score for each sample. Some samples may be left out.
+    """
+    if not (run or dataset):
+        raise click.UsageError("Give --run, or --dataset for a file that names its runs.")
+    if scale:
+        fields["low"], fields["high"] = scale
+    if lower_is_better:
+        fields["higher_is_better"] = False
+    with connect(url, token) as api:
+        if run:
+            fields["submission_id"] = find_run(api, run)["id"]
+        if dataset:
+            fields["dataset_version_id"] = find_version(api, dataset)["id"]
+        given = {name: str(value) for name, value in fields.items() if value is not None}
+        reply = api.upload("/score-imports", file, given)
+    if as_json:
+        print_json(reply)
+        return
+    for warning in reply["warnings"]:
+        warn(warning)
+    rows = [
+        (row["run_name"], f"{row['scored']:,} / {row['total']:,}", row["evaluator_job_id"])
+        for row in reply["results"]
+    ]
+    print_table(["run", "scored", "result"], rows, right=["scored"])
+
+
+@scores.command()
+@click.argument("first")
+@click.argument("second")
+@click.option("--dataset", metavar="KEY[@LABEL]", help="Only this dataset version.")
+@click.option("--run", "runs", multiple=True, metavar="RUN", help="Only this run. May repeat.")
+@server_options
+def agreement(
+    first: str,
+    second: str,
+    dataset: str | None,
+    runs: tuple[str, ...],
+    url: str | None,
+    token: str | None,
+    as_json: bool,
+) -> None:
+    """Show how far two evaluators agree over the runs that both scored.
+
+    Give each by its name, or by the id of a result for that result's revision and prompt.
+    """
+    with connect(url, token) as api, progress("Correlating"):
+        query = {
+            "first": first,
+            "second": second,
+            "dataset_version_id": find_version(api, dataset)["id"] if dataset else None,
+            "submission_id": [find_run(api, run)["id"] for run in runs],
+        }
+        while "pairs" not in (reply := api.get("/results/agreement", wait=WAIT_SECONDS, **query)):
+            require_workers(api)
+    if as_json:
+        print_json(reply)
+    else:
+        _print_agreement(reply)
+
+
+def _print_agreement(reply: Any) -> None:
+    names = [reply["first"], reply["second"]]
+    say(" against ".join(names), style="bold")
+    say(
+        f"Sentences: Pearson {number(reply['pearson'], 3)}, "
+        f"Kendall {number(reply['kendall'], 3)}, over {reply['pairs']:,} pairs."
+    )
+    say(
+        f"Runs: pairwise accuracy {percent(reply['pairwise_accuracy'])}, "
+        f"{reply['agreeing_run_pairs']} of {reply['run_pairs']} pairs."
+    )
+    rows = [
+        (row["run_name"], row["sample_id"], f"{row['first']:.4g}", f"{row['second']:.4g}")
+        for row in reply["disagreements"][:_SHOWN_DISAGREEMENTS]
+    ]
+    if rows:
+        say("\nWorst disagreements:")
+        print_table(["run", "sample", *names], rows, right=names)

@@ -1,0 +1,198 @@
+"""Per-sentence scores made elsewhere, from a table or from a file with one number a line."""
+
+import math
+from array import array
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from translateeval.core.formats.cells import CellReader
+from translateeval.core.formats.columns import SAMPLE_ID, Choice, Field, column_key
+from translateeval.core.formats.faults import Fault, FileError, excerpt
+from translateeval.core.formats.limits import Limits
+from translateeval.core.formats.tables import Form, Table, TableOptions, form_of
+from translateeval.core.formats.text import File, text_lines, too_many_rows
+from translateeval.core.messages import InputError, Message
+from translateeval.core.scales import Scale
+
+
+def _field(name: str, *ranks: str, required: bool = False) -> Field:
+    return Field(name, tuple(frozenset(map(column_key, rank.split())) for rank in ranks), required)
+
+
+FIELDS = (
+    SAMPLE_ID,
+    _field("line", "line line_number 行号"),
+    _field("run", "run run_name run_id submission_id 运行", "system system_id sys 系统"),
+    # MetricX writes its score under `prediction`.
+    _field(
+        "score",
+        "score 分数 得分 评分",
+        "comet xcomet metricx bleurt esa mqm da rating value",
+        "prediction",
+        required=True,
+    ),
+)
+_NO_SCORE = {"", "none", "null", "nan", "na", "n/a"}
+NO_RUN = ""
+
+
+@dataclass
+class RunScores:
+    """The rows that name one run. NaN stands for a row without a score."""
+
+    positions: "array[int]" = field(default_factory=lambda: array("i"))
+    values: "array[float]" = field(default_factory=lambda: array("d"))
+    lines: "array[int]" = field(default_factory=lambda: array("i"))
+
+
+@dataclass(frozen=True)
+class ScoreFile:
+    """`runs` is keyed by the text of the run column, or by `NO_RUN` where there is none."""
+
+    name: str
+    sample_count: int
+    runs: dict[str, RunScores]
+    warnings: list[Fault]
+
+    def scores(self, run: str, *, average: bool) -> NDArray[np.float64]:
+        """A score for each position, or NaN. A sample scored twice needs `average`."""
+        rows = self.runs[run]
+        given = ~np.isnan(rows.values)
+        positions = np.asarray(rows.positions)[given]
+        counts = np.bincount(positions, minlength=self.sample_count)
+        if counts.max() > 1 and not average:
+            repeated = positions[np.argmax(counts[positions] > 1)]
+            first, second = np.asarray(rows.lines)[given][positions == repeated][:2].tolist()
+            message = Message(
+                "This sample already has a score, on line %(first)s. If the file holds several "
+                "runs, name the run column; if it holds several raters, ask for their average.",
+                first=first,
+            )
+            raise FileError("row", message, self.name, second)
+        sums = np.bincount(positions, np.asarray(rows.values)[given], self.sample_count)
+        return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
+
+
+def read_scores(
+    file: File,
+    *,
+    scale: Scale,
+    sample_count: int,
+    positions_by_id: Callable[[], Mapping[str, int]],
+    columns: Choice,
+    limits: Limits,
+) -> ScoreFile:
+    """Raises FileError at the first fault.
+
+    A row names its sample by id, or else by line from 1. With neither, each run needs a row for
+    every sample, in the dataset's order.
+    """
+    table = None if form_of(file) == Form.TEXT else _open(file, columns, limits)
+    reader = _RowReader(table, scale, sample_count, positions_by_id)
+    runs: dict[str, RunScores] = {}
+    for count, (line, cells) in enumerate(table.rows() if table else _lines(file, limits), 1):
+        if count > limits.rows:
+            raise too_many_rows(file.name, limits)
+        try:
+            if isinstance(cells, Message):
+                raise InputError(cells)
+            rows = runs.setdefault(reader.run(cells), RunScores())
+            rows.positions.append(reader.position(cells, len(rows.positions)))
+            rows.values.append(reader.score(cells))
+            rows.lines.append(line)
+        except InputError as error:
+            raise FileError("row", error.message, file.name, line) from None
+    if not runs:
+        raise FileError("empty", Message("The file has no rows."), file.name)
+    for rows in runs.values() if reader.is_in_order else ():
+        if len(rows.values) != sample_count:
+            message = Message(
+                "There are %(rows)s rows for %(samples)s samples. To score only some samples, "
+                "add a sample_id or line column.",
+                rows=len(rows.values),
+                samples=sample_count,
+            )
+            raise FileError("count", message, file.name)
+    return ScoreFile(file.name, sample_count, runs, table.warnings if table else [])
+
+
+def _open(file: File, columns: Choice, limits: Limits) -> Table:
+    table = Table(file, FIELDS, TableOptions(columns=columns), limits)
+    if table.problems:
+        raise FileError("columns", table.problems[0], file.name, table.header_row)
+    return table
+
+
+def _lines(file: File, limits: Limits) -> Iterator[tuple[int, dict[str, Any]]]:
+    return ((number, {"score": text}) for number, text in text_lines(file, limits))
+
+
+class _RowReader:
+    """Reads the cells of a row, or raises InputError."""
+
+    def __init__(
+        self,
+        table: Table | None,
+        scale: Scale,
+        sample_count: int,
+        positions_by_id: Callable[[], Mapping[str, int]],
+    ) -> None:
+        mapping = table.mapping if table else {"score": ("score",)}
+        self.columns = {name: found[0] for name, found in mapping.items() if found}
+        self.is_in_order = not self.columns.keys() & {"sample_id", "line"}
+        self.positions = positions_by_id() if "sample_id" in self.columns else {}
+        self.cells = CellReader(table)
+        self.scale = scale
+        self.sample_count = sample_count
+
+    def run(self, cells: dict[str, Any]) -> str:
+        return self._name(cells, "run").strip() if "run" in self.columns else NO_RUN
+
+    def position(self, cells: dict[str, Any], rows_before: int) -> int:
+        if self.is_in_order:
+            return rows_before
+        if "sample_id" in self.columns:
+            sample_id = self._name(cells, "sample_id")
+            if sample_id not in self.positions:
+                message = Message('The dataset has no sample "%(id)s".', id=excerpt(sample_id))
+                raise InputError(message)
+            return self.positions[sample_id]
+        line = _number(cells.get(self.columns["line"]))
+        if not (1 <= line <= self.sample_count and line.is_integer()):
+            raise InputError(
+                Message(
+                    "The line must be a whole number from 1 to %(last)s.", last=self.sample_count
+                )
+            )
+        return int(line) - 1
+
+    def score(self, cells: dict[str, Any]) -> float:
+        given = cells.get(self.columns["score"])
+        if str(given).strip().lower() in _NO_SCORE:
+            return math.nan
+        value = _number(given)
+        if math.isnan(value):
+            raise InputError(
+                Message(
+                    '"%(value)s" is not a score. Write a plain number, such as 0.85.',
+                    value=excerpt(given),
+                )
+            )
+        return self.scale.check(value)
+
+    def _name(self, cells: dict[str, Any], field: str) -> str:
+        name = self.cells.sample_id(cells, self.columns[field])
+        for _, problem in self.cells.take_problems():
+            raise InputError(problem)
+        return name
+
+
+def _number(value: object) -> float:
+    try:
+        return float(str(value))
+    except ValueError:
+        return math.nan
