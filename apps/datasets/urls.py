@@ -1,6 +1,7 @@
 from django.urls import path
 
 from apps.datasets import api as routes
+from apps.datasets import views
 
 api = [
     path("datasets", routes.Datasets.as_view()),
@@ -9,4 +10,9 @@ api = [
     path("dataset-versions/<uuid:id>/samples", routes.Samples.as_view()),
 ]
 
-pages = []
+pages = [
+    path("datasets", views.datasets, name="datasets"),
+    path("datasets/<uuid:id>", views.dataset, name="dataset"),
+    path("datasets/<uuid:id>/diff", views.diff, name="dataset-diff"),
+    path("dataset-versions/<uuid:id>", views.version, name="dataset-version"),
+]

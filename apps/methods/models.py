@@ -68,6 +68,42 @@ class Option(Entry):
             raise ValidationError(faults)
 
 
+# The admin shows one list for each of these.
+class ModelOption(Option):
+    class Meta:
+        proxy = True
+        verbose_name = pgettext_lazy("option", "model")
+        verbose_name_plural = _("Models")
+
+
+class DeviceOption(Option):
+    class Meta:
+        proxy = True
+        verbose_name = pgettext_lazy("option", "device")
+        verbose_name_plural = _("Devices")
+
+
+class PlatformOption(Option):
+    class Meta:
+        proxy = True
+        verbose_name = pgettext_lazy("option", "platform")
+        verbose_name_plural = _("Platforms")
+
+
+class PrecisionOption(Option):
+    class Meta:
+        proxy = True
+        verbose_name = pgettext_lazy("option", "precision")
+        verbose_name_plural = _("Precisions")
+
+
+class ModeOption(Option):
+    class Meta:
+        proxy = True
+        verbose_name = pgettext_lazy("option", "inference mode")
+        verbose_name_plural = _("Inference modes")
+
+
 class UsedValue(models.Model):
     """A value that some run has. It outlives its option, as runs do."""
 

@@ -1,4 +1,5 @@
 from django.urls import path
+from django.views.generic import RedirectView
 
 from apps.methods import api as routes
 
@@ -7,4 +8,8 @@ api = [
     path("import-options/<uuid:id>", routes.OneOption.as_view()),
 ]
 
-pages = []
+pages = [
+    path(
+        "admin/methods/", RedirectView.as_view(pattern_name="admin:methods_modeloption_changelist")
+    ),
+]

@@ -1,6 +1,6 @@
 """Reading runs, and the models that they name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from django.contrib.postgres.aggregates import ArrayAgg
@@ -9,6 +9,7 @@ from django.db.models.functions import Lower
 from rest_framework import serializers
 
 from apps.runs.models import EvaluatorJob, PredictionSet, Run
+from translateeval.core.tallies import Tally
 from translateeval.web.paging import PageQuery, direction_field, ordered
 
 RUN_SORTS = {
@@ -43,7 +44,7 @@ MODEL_SORTS = {
 
 
 def archived_field() -> serializers.BooleanField:
-    return serializers.BooleanField(default=False, help_text="List the archived runs instead")
+    return serializers.BooleanField(default=False, help_text="Include archived runs")
 
 
 class RunQuery(PageQuery):
@@ -63,7 +64,8 @@ class ModelQuery(PageQuery):
 
 
 def newest_runs(*, archived: bool = False) -> QuerySet[Run]:
-    return Run.objects.filter(archived_at__isnull=not archived).order_by("-created_at", "pk")
+    runs = Run.objects.order_by("-created_at", "pk")
+    return runs if archived else runs.filter(archived_at=None)
 
 
 def matching_runs(query: Mapping[str, Any]) -> QuerySet[Run]:
@@ -81,11 +83,9 @@ def _distinct(field: str) -> ArrayAgg:
     return ArrayAgg(field, distinct=True, filter=~Q(**{field: ""}), order_by=field, default=[])
 
 
-def filter_values(*, archived: bool) -> dict[str, list[str]]:
+def filter_values() -> dict[str, list[str]]:
     """For each of FILTERS, the values that some run has."""
-    values = newest_runs(archived=archived).aggregate(
-        **{f"{name}_values": _distinct(name) for name in FILTERS}
-    )
+    values = Run.objects.aggregate(**{f"{name}_values": _distinct(name) for name in FILTERS})
     return {name: values[f"{name}_values"] for name in FILTERS}
 
 
@@ -111,6 +111,14 @@ def newest_results() -> QuerySet[EvaluatorJob]:
     return EvaluatorJob.objects.in_context().order_by(
         "-dataset_job__evaluation__created_at", "dataset_job__order", "order"
     )
+
+
+def with_tallies(jobs: Iterable[EvaluatorJob]) -> list[tuple[EvaluatorJob, Tally]]:
+    """Each job with its figures at the default threshold."""
+    return [
+        (job, Tally(job.total_items, job.completed_items, job.passed_items, job.score_sum))
+        for job in jobs
+    ]
 
 
 def with_versions(runs: QuerySet[Run]) -> QuerySet[Run]:

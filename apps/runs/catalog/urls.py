@@ -1,6 +1,7 @@
 from django.urls import path
 
 from apps.runs.catalog import api as routes
+from apps.runs.catalog import views
 
 api = [
     path("model-runs", routes.ModelRuns.as_view()),
@@ -11,4 +12,11 @@ api = [
     path("submissions/<uuid:id>", routes.Submission.as_view()),
 ]
 
-pages = []
+pages = [
+    path("runs", views.runs, name="runs"),
+    path("runs/models", views.models, name="models"),
+    path("runs/checkpoints", views.checkpoints, name="checkpoints"),
+    path("runs/<uuid:id>", views.run, name="run"),
+    path("runs/<uuid:id>/archive", views.archive, name="archive-run"),
+    path("runs/<uuid:id>/restore", views.restore, name="restore-run"),
+]

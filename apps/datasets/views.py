@@ -1,0 +1,81 @@
+"""The pages for datasets, their versions and their samples."""
+
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from rest_framework import serializers
+
+from apps.datasets.diffs import LABELS, changed_page, diff_of
+from apps.datasets.models import Dataset, DatasetVersion
+from apps.datasets.samples import SampleQuery, sample_page
+from apps.datasets.selectors import CatalogueQuery, SearchQuery, catalogue_page, versions_of
+from translateeval.core.formats.diff import Change
+from translateeval.core.languages import matching_codes
+from translateeval.web.paging import SentencePageQuery, paginate
+from translateeval.web.queries import read_query
+
+
+class DiffQuery(SentencePageQuery):
+    old = serializers.UUIDField(required=False)
+    new = serializers.UUIDField(required=False)
+    change = serializers.ChoiceField(list(LABELS), default="")
+
+
+def datasets(request: HttpRequest) -> HttpResponse:
+    query = read_query(request, CatalogueQuery)
+    return render(request, "datasets/list.html", {"query": query, "page": catalogue_page(query)})
+
+
+def dataset(request: HttpRequest, id: UUID) -> HttpResponse:
+    dataset = get_object_or_404(Dataset, pk=id)
+    query = read_query(request, SearchQuery)
+    context = {
+        "dataset": dataset,
+        "query": query,
+        "page": paginate(versions_of(dataset, query["q"]), query),
+        "newest": versions_of(dataset).first(),
+        "oldest": versions_of(dataset).last(),
+    }
+    return render(request, "datasets/dataset.html", context)
+
+
+def version(request: HttpRequest, id: UUID) -> HttpResponse:
+    """Here `language` may be a name, or part of one, in either interface language."""
+    versions = DatasetVersion.objects.select_related("dataset", "created_by")
+    version = get_object_or_404(versions, pk=id)
+    query = read_query(request, SampleQuery)
+    languages = matching_codes(version.languages, query["language"])
+    context = {
+        "version": version,
+        "query": query,
+        "languages": languages,
+        "page": sample_page(version, query, languages),
+        "newest": versions_of(version.dataset).first(),
+        "oldest": versions_of(version.dataset).last(),
+    }
+    return render(request, "datasets/version.html", context)
+
+
+def diff(request: HttpRequest, id: UUID) -> HttpResponse:
+    """`new` is the newest version unless given, and `old` the one before `new`."""
+    dataset = get_object_or_404(Dataset, pk=id)
+    query = read_query(request, DiffQuery)
+    versions = versions_of(dataset).defer("language_counts")
+    new = get_object_or_404(versions, pk=query["new"]) if "new" in query else versions[0]
+    if "old" in query:
+        old = get_object_or_404(versions, pk=query["old"])
+    else:
+        old = versions.filter(created_at__lt=new.created_at).first() or new
+    found = diff_of(old, new)
+    context = {
+        "dataset": dataset,
+        "versions": versions,
+        "old": old,
+        "new": new,
+        "query": query,
+        "counts": [(kind, label, len(found.places_of(kind))) for kind, label in LABELS.items()],
+        "unchanged": len(found.places_of(Change.NONE)),
+        "page": changed_page(old, new, query),
+    }
+    return render(request, "datasets/diff.html", context)

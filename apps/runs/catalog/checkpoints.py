@@ -1,0 +1,170 @@
+"""A model's scores across its checkpoints, on one dataset version and by one evaluator."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import F, Func, JSONField, Value
+from rest_framework import serializers
+
+from apps.datasets.models import DatasetVersion
+from apps.evaluators.types.base import MetricType
+from apps.runs.catalog.selectors import newest_results
+from apps.runs.models import EvaluatorJob, Run, Status, Summary
+
+NUMBER = re.compile(r"([0-9]+(?:\.[0-9]+)?)")
+SET_UP = ("platform", "device", "sdk", "sdk_version", "precision", "mode")
+RUN = "dataset_job__evaluation__run"
+VERSION = "dataset_job__prediction_set__version"
+
+
+class CheckpointQuery(serializers.Serializer):
+    model = serializers.CharField(max_length=200, trim_whitespace=False)
+    version = serializers.CharField(default="")
+    evaluator = serializers.CharField(default="")
+    language = serializers.CharField(default="")
+    order = serializers.ChoiceField(["name", "time"], default="")
+
+
+@dataclass(frozen=True)
+class Point:
+    job: EvaluatorJob
+    value: float
+
+
+@dataclass(frozen=True)
+class Series:
+    """One set-up's points for each checkpoint, newest run first."""
+
+    label: str
+    points: list[list[Point]]
+
+
+@dataclass(frozen=True)
+class Progress:
+    versions: list[DatasetVersion]
+    # A job of each evaluator revision and prompt, by its key in the URL.
+    evaluators: dict[str, EvaluatorJob]
+    evaluator: str
+    language: str
+    order: str
+    checkpoints: list[str]
+    series: list[Series]
+    # Runs that have no result with every sample scored.
+    left_out: int
+
+    @property
+    def job(self) -> EvaluatorJob:
+        """One job that stands for the chosen version and evaluator."""
+        return self.evaluators[self.evaluator]
+
+    @property
+    def is_corpus_score(self) -> bool:
+        return isinstance(self.job.revision.scorer, MetricType)
+
+    @property
+    def sample_count(self) -> int:
+        version = self.job.version
+        return int(version.language_counts.get(self.language, version.sample_count))
+
+    @property
+    def rows(self) -> list[tuple[str, Sequence[list[Point]]]]:
+        by_checkpoint = zip(*(series.points for series in self.series), strict=True)
+        return list(zip(self.checkpoints, by_checkpoint, strict=True))
+
+
+def progress_of(query: Mapping[str, Any]) -> Progress | None:
+    """None if the model has no result. A choice that does not apply gives way to the usual one."""
+    results = newest_results().filter(
+        dataset_job__evaluation__run__model_family=query["model"],
+        dataset_job__evaluation__run__archived_at=None,
+    )
+    by_version = _most_used_first(results.values_list(VERSION, RUN))
+    if not by_version:
+        return None
+    version_id = query["version"] if query["version"] in by_version else by_version[0]
+    jobs = list(results.filter(**{VERSION: version_id}))
+    keys = _most_used_first((_evaluator_key(job), job.run.pk) for job in jobs)
+    evaluator = query["evaluator"] if query["evaluator"] in keys else keys[0]
+    examples = {_evaluator_key(job): job for job in jobs}
+    language = query["language"] if query["language"] in jobs[0].version.language_counts else ""
+
+    points = _points([job for job in jobs if _evaluator_key(job) == evaluator], language)
+    names = list(dict.fromkeys(point.job.run.checkpoint_name for point in reversed(points)))
+    order = query["order"] or ("name" if _differ_only_in_numbers(names) else "time")
+    if order == "name":
+        names.sort(key=_natural)
+    versions = DatasetVersion.objects.select_related("dataset").filter(pk__in=by_version)
+    return Progress(
+        versions=list(versions.order_by("dataset__name", "-created_at")),
+        evaluators={key: examples[key] for key in keys},
+        evaluator=evaluator,
+        language=language,
+        order=order,
+        checkpoints=names,
+        series=_series(points, names),
+        left_out=len({job.run.pk for job in jobs}) - len(points),
+    )
+
+
+def _evaluator_key(job: EvaluatorJob) -> str:
+    return f"{job.revision_id}_{job.prompt_version_id or ''}".rstrip("_")
+
+
+def _most_used_first(uses: Iterable[tuple[Any, Any]]) -> list[str]:
+    """The keys of (key, run id) pairs, by their number of runs. Ties keep their order."""
+    runs = defaultdict(set)
+    for key, run_id in uses:
+        runs[str(key)].add(run_id)
+    return sorted(runs, key=lambda key: -len(runs[key]))
+
+
+def _points(jobs: Sequence[EvaluatorJob], language: str) -> list[Point]:
+    """Each run's newest full result, newest run first. Partial ones cover other sentences."""
+    full = {
+        job.run.pk: job
+        for job in reversed(jobs)
+        if job.status == Status.COMPLETED and job.completed_items == job.total_items
+    }
+    scorer = jobs[0].revision.scorer
+    figure = scorer.corpus_name if isinstance(scorer, MetricType) else "sentence_mean"
+    path = "$[*] ? (@.metric_name == $figure && @.source_language == $language).value"
+    value = Func(
+        F("aggregates"),
+        Func(Value(path), template="%(expressions)s::jsonpath"),
+        Value({"figure": figure, "language": language}, JSONField()),
+        function="jsonb_path_query_first",
+        output_field=JSONField(),
+    )
+    values = dict(Summary.objects.filter(job__in=full.values()).values_list("job_id", value))
+    points = [Point(job, values[job.pk]) for job in full.values() if job.pk in values]
+    return sorted(points, key=lambda point: point.job.run.created_at, reverse=True)
+
+
+def _differ_only_in_numbers(names: Sequence[str]) -> bool:
+    return len({tuple(NUMBER.split(name)[::2]) for name in names}) == 1
+
+
+def _natural(name: str) -> list[Any]:
+    """`step-900` comes before `step-10000`, and `epoch-0.25` before `epoch-0.5`."""
+    parts = NUMBER.split(name.lower())
+    return [float(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
+def _series(points: Sequence[Point], checkpoints: Sequence[str]) -> list[Series]:
+    """A series for each set-up, labelled with what sets it apart from the others."""
+    runs: list[Run] = [point.job.run for point in points]
+    fields = [name for name in SET_UP if len({getattr(run, name) for run in runs}) > 1]
+    # Two versions of a model may each have a `step-1000`.
+    if len({(run.model_version, run.checkpoint_name) for run in runs}) > len(checkpoints):
+        fields.insert(0, "model_version")
+    place_of = {name: place for place, name in enumerate(checkpoints)}
+    grouped: dict[tuple[str, ...], list[list[Point]]] = defaultdict(
+        lambda: [[] for _ in checkpoints]
+    )
+    for point, run in zip(points, runs, strict=True):
+        set_up = tuple(getattr(run, name) for name in fields)
+        grouped[set_up][place_of[run.checkpoint_name]].append(point)
+    return [Series(" · ".join(filter(None, key)), grouped[key]) for key in sorted(grouped)]
