@@ -8,12 +8,19 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from apps.accounts.models import Role
+from apps.accounts.roles import current_user, writes_need
 from apps.datasets.models import Dataset, DatasetVersion, Sample
 from apps.datasets.samples import SampleQuery, sample_page
-from apps.datasets.selectors import catalogue, versions_of
-from apps.datasets.serializers import DatasetSerializer, SampleSerializer, VersionSerializer
+from apps.datasets.selectors import catalogue, listing_of, versions_of
+from apps.datasets.serializers import (
+    DatasetChangeSerializer,
+    DatasetSerializer,
+    SampleSerializer,
+    VersionSerializer,
+)
 from translateeval.web.paging import Page, page_of
-from translateeval.web.queries import read_query
+from translateeval.web.queries import read_body, read_query
 
 
 class Datasets(APIView):
@@ -21,6 +28,20 @@ class Datasets(APIView):
     def get(self, request: Request) -> Response:
         """Every dataset with its newest version, by name."""
         return Response(DatasetSerializer(catalogue(), many=True).data)
+
+
+@writes_need(Role.ADMINISTRATOR)
+class OneDataset(APIView):
+    @extend_schema(responses=DatasetSerializer)
+    def get(self, request: Request, id: UUID) -> Response:
+        """A dataset with its newest version."""
+        return Response(DatasetSerializer(listing_of(get_object_or_404(Dataset, pk=id))).data)
+
+    @extend_schema(request=DatasetChangeSerializer, responses=DatasetSerializer)
+    def patch(self, request: Request, id: UUID) -> Response:
+        """Hides the references from all but administrators, or shows them. Administrators only."""
+        Dataset.objects.filter(pk=id).update(**read_body(request, DatasetChangeSerializer))
+        return self.get(request, id)
 
 
 class Versions(APIView):
@@ -45,7 +66,8 @@ class Samples(APIView):
         """A version's samples. `language` is an exact code. An unknown version has no samples."""
         query = read_query(request, SampleQuery)
         page: Page[Sample] = Page([], 0, query["page"], query["page_size"])
-        if version := DatasetVersion.objects.filter(pk=id).first():
+        if version := DatasetVersion.objects.select_related("dataset").filter(pk=id).first():
             languages = [query["language"].lower()] if query["language"] else version.languages
-            page = sample_page(version, query, languages)
+            shown = version.dataset.shows_references_to(current_user(request))
+            page = sample_page(version, query, languages, with_references=shown)
         return Response(page_of(SampleSerializer)(page).data)

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from typing import Any
 
 import numpy as np
-from django.db.models.expressions import RawSQL
+from django.db.models.expressions import Expression, RawSQL, Value
 from django.utils.translation import gettext_lazy as _
 from numpy.typing import NDArray
 
@@ -33,47 +33,6 @@ _REFERENCE_MARK = RawSQL("hash_array_extended(reference || extra_references, 0)"
 
 
 @dataclass(frozen=True)
-class Diff:
-    """For each id of either version, in id order: its place in KINDS, and its two positions.
-
-    The position is -1 in the version that lacks the id.
-    """
-
-    kinds: NDArray[np.uint8]
-    old_positions: NDArray[np.int32]
-    new_positions: NDArray[np.int32]
-
-    def places_of(self, change: str) -> NDArray[np.intp]:
-        """With "", every change. A change of both sides is a change of each side too."""
-        wanted = [Change(change)] if change else list(LABELS)
-        if change in (Change.SOURCE, Change.REFERENCE):
-            wanted.append(Change.BOTH)
-        return np.flatnonzero(np.isin(self.kinds, [KINDS.index(kind) for kind in wanted]))
-
-
-@lru_cache(maxsize=4)
-def diff_of(old: DatasetVersion, new: DatasetVersion) -> Diff:
-    """One pass over both versions. Cached, since neither can change."""
-    in_old, in_new = array("i"), array("i")
-    found = changes(_fingerprints(old, in_old), _fingerprints(new, in_new))
-    places = {kind: place for place, kind in enumerate(KINDS)}
-    kinds = np.fromiter((places[change] for _id, change in found), np.uint8)
-    old_positions, new_positions = np.full((2, len(kinds)), -1, np.int32)
-    old_positions[kinds != places[Change.ADDED]] = in_old
-    new_positions[kinds != places[Change.REMOVED]] = in_new
-    return Diff(kinds, old_positions, new_positions)
-
-
-def _fingerprints(version: DatasetVersion, positions: "array[int]") -> Iterator[Fingerprint]:
-    """In id order. Each sample's position is appended to `positions` on the way."""
-    samples = Sample.objects.filter(version=version).order_by("sample_id")
-    rows = samples.values_list("position", "sample_id", _SOURCE_MARK, _REFERENCE_MARK)
-    for position, sample_id, source, reference in rows.iterator(chunk_size=10_000):
-        positions.append(position)
-        yield sample_id, source, reference
-
-
-@dataclass(frozen=True)
 class Side:
     """A sample in one version, with what the other version lacks marked."""
 
@@ -93,19 +52,70 @@ class ChangedSample:
         return str(LABELS[self.change])
 
 
-def changed_page(
-    old: DatasetVersion, new: DatasetVersion, query: Mapping[str, Any]
-) -> Page[ChangedSample]:
-    diff = diff_of(old, new)
-    places = diff.places_of(query["change"])
-    shown = places[page_slice(query)]
-    before, after = diff.old_positions[shown].tolist(), diff.new_positions[shown].tolist()
-    olds, news = samples_by(old, "position", before), samples_by(new, "position", after)
-    items = [
-        ChangedSample(KINDS[kind], *_sides(olds.get(was), news.get(now)))
-        for kind, was, now in zip(diff.kinds[shown].tolist(), before, after, strict=True)
-    ]
-    return Page(items, len(places), query["page"], query["page_size"])
+@dataclass(frozen=True)
+class Diff:
+    """The arrays hold, for each id of either version, its place in KINDS and its two positions.
+
+    They are in id order. The position is -1 in the version that lacks the id.
+    """
+
+    old: DatasetVersion
+    new: DatasetVersion
+    with_references: bool
+    kinds: NDArray[np.uint8]
+    positions: NDArray[np.int32]
+
+    def places_of(self, change: str) -> NDArray[np.intp]:
+        """With "", every change. A change of both sides is a change of each side too."""
+        wanted = [Change(change)] if change else list(LABELS)
+        if change in (Change.SOURCE, Change.REFERENCE):
+            wanted.append(Change.BOTH)
+        return np.flatnonzero(np.isin(self.kinds, [KINDS.index(kind) for kind in wanted]))
+
+    def counts(self) -> list[tuple[Change, str, int]]:
+        hidden = () if self.with_references else (Change.REFERENCE, Change.BOTH)
+        shown = [kind for kind in LABELS if kind not in hidden]
+        return [(kind, str(LABELS[kind]), len(self.places_of(kind))) for kind in shown]
+
+    def page(self, query: Mapping[str, Any]) -> Page[ChangedSample]:
+        places = self.places_of(query["change"])
+        shown = places[page_slice(query)]
+        before, after = self.positions[:, shown].tolist()
+        olds = samples_by(self.old, "position", before, with_references=self.with_references)
+        news = samples_by(self.new, "position", after, with_references=self.with_references)
+        items = [
+            ChangedSample(KINDS[kind], *_sides(olds.get(was), news.get(now)))
+            for kind, was, now in zip(self.kinds[shown].tolist(), before, after, strict=True)
+        ]
+        return Page(items, len(places), query["page"], query["page_size"])
+
+
+@lru_cache(maxsize=4)
+def diff_of(old: DatasetVersion, new: DatasetVersion, *, with_references: bool) -> Diff:
+    """One pass over both versions. Cached, since neither can change.
+
+    Hidden references are not compared: "unchanged" would confirm a guess at one.
+    """
+    marks = (_SOURCE_MARK, _REFERENCE_MARK if with_references else Value(0))
+    in_old, in_new = array("i"), array("i")
+    found = changes(_fingerprints(old, marks, in_old), _fingerprints(new, marks, in_new))
+    places = {kind: place for place, kind in enumerate(KINDS)}
+    kinds = np.fromiter((places[change] for _id, change in found), np.uint8)
+    positions = np.full((2, len(kinds)), -1, np.int32)
+    positions[0, kinds != places[Change.ADDED]] = in_old
+    positions[1, kinds != places[Change.REMOVED]] = in_new
+    return Diff(old, new, with_references, kinds, positions)
+
+
+def _fingerprints(
+    version: DatasetVersion, marks: tuple[Expression, Expression], positions: "array[int]"
+) -> Iterator[Fingerprint]:
+    """In id order. Each sample's position is appended to `positions` on the way."""
+    samples = Sample.objects.filter(version=version).order_by("sample_id")
+    rows = samples.values_list("position", "sample_id", *marks)
+    for position, sample_id, source, reference in rows.iterator(chunk_size=10_000):
+        positions.append(position)
+        yield sample_id, source, reference
 
 
 def _sides(old: Sample | None, new: Sample | None) -> tuple[Side | None, Side | None]:

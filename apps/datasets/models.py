@@ -1,7 +1,7 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
-from apps.accounts.models import Authored
+from apps.accounts.models import Authored, Role, User
 from translateeval.web.tables import Entry, parent_key
 
 
@@ -10,9 +10,13 @@ class Dataset(Entry):
     name = models.CharField(max_length=200)
     description = models.TextField(blank=True)
     target_language = models.CharField(max_length=35, default="zh")
+    hides_references = models.BooleanField(default=False, db_default=False)
 
     def __str__(self) -> str:
         return self.name
+
+    def shows_references_to(self, user: User) -> bool:
+        return not self.hides_references or user.role >= Role.ADMINISTRATOR
 
 
 class DatasetVersion(Authored):

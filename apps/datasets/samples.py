@@ -5,7 +5,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from django.core.exceptions import PermissionDenied
 from django.db.models import Func, Q, QuerySet, TextField, Value
+from django.db.models.lookups import IContains
+from django.utils.translation import gettext as _
+from numpy.typing import NDArray
 from rest_framework import serializers
 
 from apps.datasets.arrays import language_places
@@ -19,6 +23,9 @@ SORTS = {
     "source_text": "source",
     "reference_zh": "reference",
 }
+_FURTHER_REFERENCES = Func(
+    "extra_references", Value("\n"), function="array_to_string", output_field=TextField()
+)
 
 
 class SampleQuery(SentencePageQuery):
@@ -30,62 +37,69 @@ class SampleQuery(SentencePageQuery):
 
 
 def sample_page(
-    version: DatasetVersion, query: Mapping[str, Any], languages: Sequence[str]
+    version: DatasetVersion,
+    query: Mapping[str, Any],
+    languages: Sequence[str],
+    *,
+    with_references: bool,
 ) -> Page[Sample]:
-    """The samples in any of these languages that the query's other filters leave."""
-    needs_text = query["sample_id"] or query["q"] or query["sort"] not in ("id", "source_language")
-    choose = _choose_in_database if needs_text else _choose_by_position
-    items, total = choose(version, query, languages)
-    return Page(items, total, query["page"], query["page_size"])
+    """The samples in any of these languages that the query's other filters leave.
+
+    Without references, they are neither searched nor returned, and a sort by them is refused.
+    """
+    if query["sort"] == "reference_zh" and not with_references:
+        raise PermissionDenied(_("This dataset's references are hidden."))
+    field = "sample_id" if query["sort"] == "sample_id" else "position"
+    if query["sample_id"] or query["q"] or query["sort"] not in ("id", "source_language"):
+        samples, total = _search(version, query, languages, with_references)
+        order = ("-" if query["direction"] == "desc" else "") + SORTS[query["sort"]]
+        # Ids are unique, so their index alone can give a page far down the list.
+        keys = list(samples.order_by(order, field).values_list(field, flat=True)[page_slice(query)])
+    else:
+        positions = _positions(version, query, languages)
+        keys, total = positions[page_slice(query)].tolist(), len(positions)
+    found = samples_by(version, field, keys, with_references=with_references)
+    return Page([found[key] for key in keys], total, query["page"], query["page_size"])
 
 
-def samples_by(version: DatasetVersion, field: str, keys: Sequence[Any]) -> dict[Any, Sample]:
-    """The samples at some positions, or with some ids, by that field."""
+def samples_by(
+    version: DatasetVersion, field: str, keys: Sequence[Any], *, with_references: bool
+) -> dict[Any, Sample]:
+    """The samples at some positions, or with some ids, by that field. Hidden references are ""."""
     found = Sample.objects.filter(version=version, **{f"{field}__in": keys})
+    if not with_references:
+        for sample in found:
+            sample.reference, sample.extra_references = "", []
     return {getattr(sample, field): sample for sample in found}
 
 
-def _in_order(version: DatasetVersion, field: str, keys: Sequence[Any]) -> list[Sample]:
-    found = samples_by(version, field, keys)
-    return [found[key] for key in keys]
-
-
-def _choose_by_position(
+def _positions(
     version: DatasetVersion, query: Mapping[str, Any], languages: Sequence[str]
-) -> tuple[list[Sample], int]:
+) -> NDArray[np.intp]:
     places = language_places(version.pk)
     positions = np.flatnonzero(np.isin(version.languages, languages)[places])
     sign = -1 if query["direction"] == "desc" else 1
-    if query["sort"] == "source_language":
-        positions = positions[np.argsort(sign * places[positions].astype(np.int64), kind="stable")]
-    else:
-        positions = positions[::sign]
-    return _in_order(version, "position", positions[page_slice(query)].tolist()), len(positions)
+    if query["sort"] == "id":
+        return positions[::sign]
+    return positions[np.argsort(sign * places[positions].astype(np.int64), kind="stable")]
 
 
-def _choose_in_database(
-    version: DatasetVersion, query: Mapping[str, Any], languages: Sequence[str]
-) -> tuple[list[Sample], int]:
-    samples: QuerySet[Sample] = Sample.objects.filter(version=version)
+def _search(
+    version: DatasetVersion,
+    query: Mapping[str, Any],
+    languages: Sequence[str],
+    with_references: bool,
+) -> tuple[QuerySet[Sample], int]:
+    samples = Sample.objects.filter(version=version)
     if list(languages) != version.languages:
         samples = samples.filter(language__in=languages)
+    if not (query["sample_id"] or query["q"]):
+        return samples, sum(version.language_counts.get(code, 0) for code in languages)
     if query["sample_id"]:
         samples = samples.filter(sample_id=query["sample_id"])
     if q := unicodedata.normalize("NFC", query["q"]):
-        others = Func(
-            "extra_references", Value("\n"), function="array_to_string", output_field=TextField()
-        )
-        samples = samples.alias(others=others).filter(
-            Q(source__icontains=q) | Q(reference__icontains=q) | Q(others__icontains=q)
-        )
-    if query["sample_id"] or q:
-        total = samples.count()
-    else:
-        total = sum(version.language_counts.get(code, 0) for code in languages)
-
-    field = SORTS[query["sort"]]
-    order = f"-{field}" if query["direction"] == "desc" else field
-    # Ids are unique, so their index alone can give a page far down the list.
-    key = "sample_id" if field == "sample_id" else "position"
-    keys = samples.order_by(order, key).values_list(key, flat=True)[page_slice(query)]
-    return _in_order(version, key, list(keys)), total
+        found = Q(source__icontains=q)
+        if with_references:
+            found |= Q(reference__icontains=q) | Q(IContains(_FURTHER_REFERENCES, q))
+        samples = samples.filter(found)
+    return samples, samples.count()

@@ -53,6 +53,10 @@ def catalogue() -> list[Listing]:
     return _listings(list(_datasets()))
 
 
+def listing_of(dataset: Dataset) -> Listing:
+    return _listings(list(_datasets().filter(pk=dataset.pk)))[0]
+
+
 def catalogue_page(query: Mapping[str, Any]) -> Page[Any]:
     """`q` is sought in a dataset's key, name and description, and in each of its versions."""
     datasets = _datasets(query["sort"], query["direction"])

@@ -5,7 +5,7 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from apps.datasets.models import DatasetVersion
+from apps.datasets.models import DatasetVersion, Sample
 from translateeval.core.languages import language_name
 
 
@@ -30,6 +30,7 @@ class VersionSerializer(serializers.Serializer):
     sample_count = serializers.IntegerField()
     source_languages = serializers.ListField(child=serializers.CharField(), source="languages")
     target_language = serializers.CharField(source="dataset.target_language")
+    hides_references = serializers.BooleanField(source="dataset.hides_references")
     language_pairs = serializers.SerializerMethodField()
     created_at = serializers.DateTimeField()
 
@@ -56,6 +57,7 @@ class DatasetSerializer(serializers.Serializer):
     name = serializers.CharField(source="dataset.name")
     description = serializers.CharField(source="dataset.description")
     target_language = serializers.CharField(source="dataset.target_language")
+    hides_references = serializers.BooleanField(source="dataset.hides_references")
     version_count = serializers.IntegerField()
     latest_version = VersionSerializer(source="latest")
 
@@ -64,6 +66,13 @@ class SampleSerializer(serializers.Serializer):
     sample_id = serializers.CharField()
     source_language = serializers.CharField(source="language")
     source_text = serializers.CharField(source="source")
-    reference_zh = serializers.CharField(source="reference")
+    reference_zh = serializers.SerializerMethodField(help_text="Null where references are hidden")
     extra_references = serializers.ListField(child=serializers.CharField())
     tags = serializers.DictField(child=serializers.CharField())
+
+    def get_reference_zh(self, sample: Sample) -> str | None:
+        return sample.reference or None
+
+
+class DatasetChangeSerializer(serializers.Serializer):
+    hides_references = serializers.BooleanField()

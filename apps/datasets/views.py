@@ -3,10 +3,13 @@
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
 from rest_framework import serializers
 
-from apps.datasets.diffs import LABELS, changed_page, diff_of
+from apps.accounts.models import Role
+from apps.accounts.roles import current_user, writes_need
+from apps.datasets.diffs import LABELS, diff_of
 from apps.datasets.models import Dataset, DatasetVersion
 from apps.datasets.samples import SampleQuery, sample_page
 from apps.datasets.selectors import CatalogueQuery, SearchQuery, catalogue_page, versions_of
@@ -40,17 +43,27 @@ def dataset(request: HttpRequest, id: UUID) -> HttpResponse:
     return render(request, "datasets/dataset.html", context)
 
 
+@writes_need(Role.ADMINISTRATOR)
+@require_POST
+def hide_references(request: HttpRequest, id: UUID) -> HttpResponse:
+    """Only an explicit `hide=false` shows them again."""
+    Dataset.objects.filter(pk=id).update(hides_references=request.POST.get("hide") != "false")
+    return redirect("dataset", id)
+
+
 def version(request: HttpRequest, id: UUID) -> HttpResponse:
     """Here `language` may be a name, or part of one, in either interface language."""
     versions = DatasetVersion.objects.select_related("dataset", "created_by")
     version = get_object_or_404(versions, pk=id)
     query = read_query(request, SampleQuery)
     languages = matching_codes(version.languages, query["language"])
+    with_references = version.dataset.shows_references_to(current_user(request))
     context = {
         "version": version,
         "query": query,
         "languages": languages,
-        "page": sample_page(version, query, languages),
+        "with_references": with_references,
+        "page": sample_page(version, query, languages, with_references=with_references),
         "newest": versions_of(version.dataset).first(),
         "oldest": versions_of(version.dataset).last(),
     }
@@ -67,15 +80,17 @@ def diff(request: HttpRequest, id: UUID) -> HttpResponse:
         old = get_object_or_404(versions, pk=query["old"])
     else:
         old = versions.filter(created_at__lt=new.created_at).first() or new
-    found = diff_of(old, new)
+    with_references = dataset.shows_references_to(current_user(request))
+    found = diff_of(old, new, with_references=with_references)
     context = {
         "dataset": dataset,
         "versions": versions,
         "old": old,
         "new": new,
+        "with_references": with_references,
         "query": query,
-        "counts": [(kind, label, len(found.places_of(kind))) for kind, label in LABELS.items()],
+        "counts": found.counts(),
         "unchanged": len(found.places_of(Change.NONE)),
-        "page": changed_page(old, new, query),
+        "page": found.page(query),
     }
     return render(request, "datasets/diff.html", context)

@@ -19,6 +19,7 @@ def test_datasets_are_listed_by_name_with_their_newest_version(api):
         "name": "News",
         "description": "Daily news",
         "target_language": "zh",
+        "hides_references": False,
         "version_count": 2,
         "latest_version": api.get(f"/api/dataset-versions/{newest.pk}").json(),
     }
@@ -55,6 +56,7 @@ def test_a_version_names_its_language_pairs_in_chinese_whatever_the_request_asks
         "sample_count": 3,
         "source_languages": ["de", "xyzzy"],
         "target_language": "zh",
+        "hides_references": False,
         "language_pairs": [
             {**german, **into_chinese, "sample_count": 2},
             {**unknown, **into_chinese, "sample_count": 1},

@@ -86,7 +86,7 @@ def _ticks(low: float, high: float, *, smallest_span: float) -> list[float]:
 def _shortened(names: list[str]) -> list[str]:
     """Long names lose their shared beginning, up to its last separator, and then their head."""
     if len(names) > 1 and max(map(len, names)) > 16:
-        shared = commonprefix([name[:-1] for name in names])
+        shared = commonprefix([name[:-1] for name in names])  # noqa: RUF071
         cut = max(shared.rfind(separator) for separator in "-_/ ") + 1
         names = [f"…{name[cut:]}" if cut else name for name in names]
     return [name if len(name) <= 24 else f"…{name[-23:]}" for name in names]
