@@ -19,7 +19,7 @@ def leaves(group):
 
 
 def test_every_command_has_help_and_json():
-    commands = list(leaves(main))
+    commands = list(filter(None, leaves(main)))
 
     assert len(commands) >= len(COMMANDS)
     for command in commands:
