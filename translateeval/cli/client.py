@@ -18,7 +18,7 @@ from typing import IO, Any, TypeVar
 import click
 import httpx
 
-from translateeval.cli.output import Advance, CommandError, json_option, progress, say
+from translateeval.cli.output import Advance, CommandError, json_option, note, progress, say
 
 ACTIVE_STATUSES = frozenset({"queued", "preprocessing", "running", "cancelling"})
 _LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
@@ -140,7 +140,10 @@ def connect(url: str | None, token: str | None) -> Iterator[Api]:
         temporary = False
         if url is None:
             from translateeval.local import server
+            from translateeval.local.home import Home
 
+            if not server.find(Home.current()):
+                note("Starting a server for this command. `translateeval serve` keeps one running.")
             local = stack.enter_context(server.connect())
             url, token, temporary = local.url, local.token, local.temporary
         url = url.strip().rstrip("/").removesuffix("/api")

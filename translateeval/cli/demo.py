@@ -7,7 +7,7 @@ from typing import Any
 import translateeval
 from translateeval.cli import imports
 from translateeval.cli.client import Api, connect, wait_for_evaluation
-from translateeval.cli.figures import pass_mark, warn_if_incomplete, with_figures
+from translateeval.cli.figures import pass_mark, print_warnings, with_figures
 from translateeval.cli.lookup import choose_evaluators, results_of
 from translateeval.cli.output import number, percent, print_table, say
 from translateeval.cli.packing import name_files
@@ -42,7 +42,7 @@ def run_demo(url: str, token: str) -> None:
     ]
     print_table(["Run", "Evaluator", *figures], rows, right=figures)
     for result in results:
-        warn_if_incomplete(result)
+        print_warnings(result)
 
 
 def _examples() -> Path:

@@ -11,7 +11,8 @@ from translateeval.cli.output import note, number, percent, print_json, print_ta
 def with_figures(api: Api, result: Any, threshold: float | None = None) -> dict[str, Any]:
     """A `{task, dataset, evaluator}` row as commands report it, with the API's summary."""
     task, job = result["task"], result["evaluator"]
-    summary = api.get(f"/evaluator-jobs/{job['id']}/summary", threshold=threshold)
+    path = f"/evaluator-jobs/{job['id']}"
+    summary = api.get(f"{path}/summary", threshold=threshold)
     return {
         "id": job["id"],
         "run_id": task["submission_id"],
@@ -27,6 +28,7 @@ def with_figures(api: Api, result: Any, threshold: float | None = None) -> dict[
         "signature": summary["signature"],
         "url": api.link(result_page(job["id"])),
         "summary": summary,
+        "usage": api.get(f"{path}/usage") if job["prompt_version_id"] else None,
     }
 
 
@@ -96,8 +98,14 @@ def print_result(api: Api, result: Any) -> None:
     print_table(headers, rows, right=headers[1:])
     if result["signature"]:
         say(result["signature"], style="dim")
+    if usage := result["usage"]:
+        used = usage["used"]
+        cost = "" if used["cost"] is None else f", {used['cost']:,.4f} {usage['currency']}"
+        tokens = used["input_tokens"] + used["output_tokens"]
+        about = "about " if usage["is_estimated"] else ""
+        say(f"{usage['calls']:,} calls, {about}{tokens:,} tokens{cost}", style="dim")
     api.print_link(result_page(result["id"]))
-    warn_if_incomplete(result)
+    print_warnings(result)
 
 
 def print_results(api: Api, results: Sequence[Any]) -> None:
@@ -107,15 +115,22 @@ def print_results(api: Api, results: Sequence[Any]) -> None:
         print_result(api, result)
 
 
-def warn_if_incomplete(result: Any) -> None:
+def print_warnings(result: Any) -> None:
+    """What a reader must know before trusting the figures."""
+    subject = f"{result['evaluator']} of {result['run_name']}"
     if result["status"] != "completed":
         summary = result["summary"]
         warn(
-            f"{result['evaluator']} of {result['run_name']} is {result['status'].replace('_', ' ')}"
-            f", with {summary['unscored']:,} of {summary['total']:,} samples unscored. "
-            + (result["error"] or "")
+            f"{subject} is {status_words(result['status'])}, with {summary['unscored']:,} of "
+            f"{summary['total']:,} samples unscored. {result['error'] or ''}".rstrip()
         )
+    for warning in result["usage"]["warnings"] if result["usage"] else ():
+        warn(f"{subject}: {warning}")
+
+
+def status_words(status: str) -> str:
+    return status.replace("partial_", "partly ")
 
 
 def pass_mark(summary: Any) -> str:
-    return f"{'>=' if summary['higher_is_better'] else '<='} {summary['threshold']:g}"
+    return f"{'>=' if summary['higher_is_better'] else '<='}{summary['threshold']:g}"

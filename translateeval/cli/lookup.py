@@ -12,7 +12,6 @@ from translateeval.cli.output import CommandError
 
 # Short names for the built-in evaluators: the oldest enabled one of each type.
 BUILT_IN = {"bleu": "sacrebleu_zh", "chrf": "sacrebleu_chrf"}
-_JUDGE = "openai_compatible_llm"
 _MOST_NAMES = 20
 
 
@@ -34,20 +33,25 @@ def evaluator_options(command: Command) -> Command:
 
 
 def choose_evaluators(
-    api: Api, names: Sequence[str] = (), prompt: str | None = None, force: bool = False
+    api: Api,
+    names: Sequence[str] = (),
+    prompt: str | None = None,
+    force: bool = False,
+    **budget: float | None,
 ) -> dict[str, Any]:
-    """The API's Selection, with each evaluator's newest revision."""
+    """The API's Selection, with each evaluator's newest revision. Each judge gets the `budget`."""
     profiles = api.get("/evaluator-profiles", enabled_only=True)
     choices = []
     for name in names or BUILT_IN:
         profile = _find_evaluator(profiles, name)
         choice = {"evaluator_revision_id": profile["revisions"][0]["id"]}
-        if profile["evaluator_type"] == _JUDGE:
-            choice["prompt_version_id"] = _find_prompt(api, prompt)["id"]
+        if profile["uses_prompt"]:
+            choice |= {"prompt_version_id": _find_prompt(api, prompt)["id"], **budget}
         if choice not in choices:
             choices.append(choice)
-    if prompt and not any("prompt_version_id" in choice for choice in choices):
-        raise click.UsageError("--prompt is for judges: choose one with --evaluator.")
+    has_judge = any("prompt_version_id" in choice for choice in choices)
+    if (prompt or any(budget.values())) and not has_judge:
+        raise click.UsageError("A prompt or a budget is for judges: choose one with --evaluator.")
     return {"evaluators": choices, "force_reevaluate": force}
 
 

@@ -1,11 +1,13 @@
 """Flags that several import commands share. Each arrives as a part of the manifest."""
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 
 from translateeval.cli.client import Command
 
@@ -38,6 +40,14 @@ class LanguagePair(click.ParamType):
         return parts[0].lower(), parts[1].lower()
 
 
+class PositiveNumber(click.types.FloatParamType):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if not 0 < number < math.inf:
+            self.fail("it must be a number above 0", param, ctx)
+        return number
+
+
 def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def apply(command: Command) -> Command:
         for decorator in reversed(decorators):
@@ -66,8 +76,6 @@ def _decoding(ctx: click.Context, param: click.Parameter, texts: Sequence[str]) 
 
 def _typed(text: str) -> Any:
     """`4` and `true` as JSON reads them; any other word as text."""
-    import msgspec
-
     try:
         return msgspec.json.decode(text)
     except msgspec.DecodeError:
@@ -99,6 +107,20 @@ def table_options(fields: str) -> Callable[[Command], Command]:
     )
 
 
+budget_options = options(
+    click.option(
+        "--budget-tokens",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Stop each judge at this many tokens.",
+    ),
+    click.option(
+        "--budget-cost",
+        type=PositiveNumber(),
+        metavar="AMOUNT",
+        help="Stop each judge at this cost, in its currency.",
+    ),
+)
 run_options = options(
     click.option("--model", "model_family", help="The model's family, such as qwen3-0.6b."),
     click.option("--model-version", help="The model's version."),

@@ -73,10 +73,16 @@ def print_table(
 ) -> None:
     """Print a table whose `right` columns are right-aligned. A row stays whole in a pipe."""
     columns = [
-        Column(Text(plain(header)), justify="right" if header in right else "left", overflow="fold")
+        Column(
+            Text(plain(header)),
+            justify="right" if header in right else "left",
+            overflow="fold",
+        )
         for header in headers
     ]
-    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = Table(
+        *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+    )
     for row in rows:
         table.add_row(*(Text(NO_VALUE if cell is None else plain(str(cell))) for cell in row))
     Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH).print(table)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from translateeval.cli.client import connect, server_options
-from translateeval.cli.figures import pass_mark, print_results, with_figures
+from translateeval.cli.figures import pass_mark, print_results, status_words, with_figures
 from translateeval.cli.lookup import find_results, find_version, version_name
 from translateeval.cli.output import number, percent, print_json, print_table, say
 
@@ -75,9 +75,14 @@ def _print_list(rows: Sequence[Any]) -> None:
             number(row["evaluator"]["corpus_score"]),
             number(row["summary"]["micro_mean"]),
             f"{percent(row['summary']['micro_accuracy'])} {pass_mark(row['summary'])}",
-            f"{row['summary']['successful']:,}/{row['summary']['total']:,}",
-            row["evaluator"]["status"].replace("_", " "),
+            _scored(row),
         ]
         for row in rows
     ]
-    print_table(["Run", "Dataset", "Evaluator", *figures, "Status"], table, right=figures)
+    print_table(["Run", "Dataset", "Evaluator", *figures], table, right=figures)
+
+
+def _scored(row: Any) -> str:
+    status, summary = row["evaluator"]["status"], row["summary"]
+    counts = f"{summary['successful']:,}/{summary['total']:,}"
+    return counts if status == "completed" else f"{status_words(status)} {counts}"

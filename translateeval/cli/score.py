@@ -10,7 +10,7 @@ import click
 
 from translateeval.cli import imports
 from translateeval.cli.client import Api, connect, server_options, wait_for_evaluation
-from translateeval.cli.figures import warn_if_incomplete, with_figures
+from translateeval.cli.figures import print_warnings, with_figures
 from translateeval.cli.lookup import (
     BUILT_IN,
     choose_evaluators,
@@ -18,7 +18,7 @@ from translateeval.cli.lookup import (
     results_of,
     version_name,
 )
-from translateeval.cli.options import FILE, LanguagePair, run_manifest, run_options
+from translateeval.cli.options import FILE, LanguagePair, budget_options, run_manifest, run_options
 from translateeval.cli.output import CommandError, number, print_json, print_table, say
 from translateeval.cli.packing import name_files, title_of
 
@@ -38,6 +38,7 @@ from translateeval.cli.packing import name_files, title_of
 )
 @click.option("-d", "--dataset", "key", metavar="KEY", help="Keep the test set in this dataset.")
 @evaluator_options
+@budget_options
 @run_options
 @server_options
 def score(
@@ -49,6 +50,8 @@ def score(
     evaluators: tuple[str, ...],
     prompt: str | None,
     force: bool,
+    budget_tokens: int | None,
+    budget_cost: float | None,
     url: str | None,
     token: str | None,
     as_json: bool,
@@ -60,7 +63,14 @@ def score(
     that is already recorded is reused. BLEU and chrF are always given; --evaluator adds to them.
     """
     with connect(url, token) as api:
-        selection = choose_evaluators(api, [*BUILT_IN, *evaluators], prompt, force)
+        selection = choose_evaluators(
+            api,
+            [*BUILT_IN, *evaluators],
+            prompt,
+            force,
+            budget_tokens=budget_tokens,
+            budget_cost=budget_cost,
+        )
         version = _test_set(api, languages, source, references, key)
         names = _run_names(systems)
         reports = [_validate(api, file, name, version, flags) for file, name in names.items()]
@@ -77,7 +87,7 @@ def score(
             api.print_link(page)
     for row in rows:
         for result in row["results"]:
-            warn_if_incomplete(result)
+            print_warnings(result)
     if any(task["status"] != "completed" for task in tasks):
         raise SystemExit(1)
 

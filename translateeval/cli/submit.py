@@ -17,6 +17,7 @@ from translateeval.cli.lookup import (
 )
 from translateeval.cli.options import (
     FILE_OR_FOLDER,
+    budget_options,
     dry_run_option,
     run_manifest,
     run_options,
@@ -38,6 +39,7 @@ from translateeval.cli.packing import name_files, title_of
 )
 @click.option("--wait", is_flag=True, help="Wait for the scores, and print them.")
 @evaluator_options
+@budget_options
 @click.option("--name", "run_name", help="The run's name.  [default: from the file's name]")
 @click.option("--checkpoint", "checkpoint_name", help="The checkpoint.")
 @run_options
@@ -57,6 +59,8 @@ def submit(
     evaluators: tuple[str, ...],
     prompt: str | None,
     force: bool,
+    budget_tokens: int | None,
+    budget_cost: float | None,
     derive: bool,
     dry_run: bool,
     url: str | None,
@@ -72,7 +76,9 @@ def submit(
     if derive and dry_run:
         raise click.UsageError("--derive imports a dataset, which --dry-run forbids.")
     with connect(url, token) as api:
-        selection = choose_evaluators(api, evaluators, prompt, force)
+        selection = choose_evaluators(
+            api, evaluators, prompt, force, budget_tokens=budget_tokens, budget_cost=budget_cost
+        )
         versions = [find_version(api, name) for name in datasets]
         draft = imports.upload(api, "submission", name_files(paths), title_of(paths[0]))
         manifest = imports.manifest_of(draft, run_manifest(flags))
