@@ -9,6 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from apps.accounts.roles import current_user
 from apps.results.filters import SentenceQuery, ThresholdQuery
 from apps.results.listing import ResultQuery, result_page
 from apps.results.sentences import sentence_page
@@ -63,4 +64,5 @@ class ResultSentences(APIView):
         """Every sample with its translation and score. Filters and sorting come before paging."""
         query = read_query(request, SentenceQuery)
         job = get_object_or_404(EvaluatorJob.objects.in_context(), pk=id)
-        return Response(page_of(SentenceSerializer)(sentence_page(job, query)).data)
+        page = sentence_page(job, query, current_user(request))
+        return Response(page_of(SentenceSerializer)(page).data)

@@ -4,23 +4,22 @@ Both are worked out on arrays of positions. Texts are fetched afterwards, for on
 """
 
 import operator
-import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from django.db.models import Q, QuerySet
-from django.db.models.functions import Collate
 from numpy.typing import NDArray
 from rest_framework import serializers
 
+from apps.accounts.models import User
 from apps.datasets.arrays import language_places
-from apps.datasets.models import Sample
 from apps.results.summaries import threshold_for
+from apps.results.texts import TEXT_SORTS, Texts
 from apps.runs.arrays import columns_of
-from apps.runs.models import EvaluatorJob, Prediction, Score, ScoreStatus
+from apps.runs.flags import FILTERS, matches_flag
+from apps.runs.models import EvaluatorJob, ScoreStatus
 from translateeval.core.messages import InputError, Message
-from translateeval.web.paging import SentencePageQuery, direction_field, ordered
+from translateeval.web.paging import SentencePageQuery, direction_field
 from translateeval.web.queries import FiniteFloatField
 
 OPERATORS = {
@@ -31,7 +30,7 @@ OPERATORS = {
     "gte": operator.ge,
 }
 VERDICTS = ("unscored", "below", "passed")
-SORTS = "id sample_id source_language translation_zh score status verdict cache_hit reason".split()  # noqa: SIM905
+SORTS = ("id", "source_language", "score", "status", "verdict", "cache_hit", *TEXT_SORTS)
 
 
 class ThresholdQuery(serializers.Serializer):
@@ -49,29 +48,34 @@ class SentenceQuery(ThresholdQuery, SentencePageQuery):
     verdict = serializers.ChoiceField(VERDICTS, required=False)
     score_operator = serializers.ChoiceField(list(OPERATORS), required=False)
     score_value = FiniteFloatField(required=False, help_text="Compared without rounding")
+    flag = serializers.ChoiceField(list(FILTERS), required=False)
     tag = serializers.RegexField(":", required=False, help_text="`name:value`")
     q = serializers.CharField(required=False, help_text="In source, reference, translation, reason")
     sort = serializers.ChoiceField(SORTS, default="id")
     direction = direction_field("asc")
 
 
-def matching_positions(job: EvaluatorJob, query: Mapping[str, Any]) -> NDArray[np.intp]:
+def matching_positions(job: EvaluatorJob, query: Mapping[str, Any], user: User) -> NDArray[np.intp]:
     """All that match, in the query's order."""
-    return select(job, query, slice(None))[0]
+    return select(job, query, user, slice(None))[0]
 
 
 def select(
-    job: EvaluatorJob, query: Mapping[str, Any], window: slice
+    job: EvaluatorJob, query: Mapping[str, Any], user: User, window: slice
 ) -> tuple[NDArray[np.intp], int]:
     """One window of the matching positions in order, and the number that match."""
     columns = columns_of(job)
     verdicts = _verdicts(job, columns, threshold_for(job, query.get("threshold")))
+    texts = Texts(job, is_open=job.version.dataset.shows_references_to(user))
     matches = np.ones(job.total_items, bool)
-    for condition in _conditions(job, columns, verdicts, query):
+    for condition in (*_conditions(job, columns, verdicts, query), *texts.conditions(query)):
         matches &= condition
     positions = np.flatnonzero(matches)
-    keys = _sort_keys(job, columns, verdicts, query)[positions]
-    return positions[_sorted_window(keys, window)], len(positions)
+    if query["sort"] in TEXT_SORTS:
+        keys = texts.ranks(query["sort"], query["direction"])
+    else:
+        keys = _sort_keys(job, columns, verdicts, query)
+    return positions[_sorted_window(keys[positions], window)], len(positions)
 
 
 def _verdicts(job: EvaluatorJob, columns: NDArray[np.void], threshold: float) -> NDArray[np.int8]:
@@ -103,29 +107,8 @@ def _conditions(
         )
     if "verdict" in query:
         yield verdicts == VERDICTS.index(query["verdict"])
-    yield from _text_conditions(job, query)
-
-
-def _text_conditions(job: EvaluatorJob, query: Mapping[str, Any]) -> Iterator[NDArray[np.bool_]]:
-    def among(*selections: QuerySet[Any]) -> NDArray[np.bool_]:
-        found = np.zeros(job.total_items, bool)
-        for rows in selections:
-            found[_positions(rows)] = True
-        return found
-
-    samples, predictions, scores = _rows_of(job)
-    if "sample_id" in query:
-        yield among(samples.filter(sample_id=query["sample_id"]))
-    if "tag" in query:
-        name, _, value = query["tag"].partition(":")
-        yield among(samples.filter(tags__contains={name: value}))
-    if "q" in query:
-        text = unicodedata.normalize("NFC", query["q"])
-        yield among(
-            samples.filter(Q(source__icontains=text) | Q(reference__icontains=text)),
-            predictions.filter(translation__icontains=text),
-            scores.filter(reason__icontains=text),
-        )
+    if "flag" in query:
+        yield matches_flag(job.dataset_job.prediction_set_id, query["flag"])
 
 
 def _sort_keys(
@@ -135,18 +118,6 @@ def _sort_keys(
     query: Mapping[str, Any],
 ) -> NDArray[np.float64]:
     """A number for each position, such that the smallest comes first and a missing value last."""
-    samples, predictions, scores = _rows_of(job)
-    texts: dict[str, tuple[QuerySet[Any], str]] = {
-        "sample_id": (samples, "sample_id"),
-        "translation_zh": (predictions, "translation"),
-        "reason": (scores.exclude(reason=""), "reason"),
-    }
-    if query["sort"] in texts:
-        rows, field = texts[query["sort"]]
-        order = _positions(ordered(rows, Collate(field, "C"), query["direction"], ties="position"))
-        keys = np.full(job.total_items, np.inf)
-        keys[order] = np.arange(len(order))
-        return keys
     values = {
         "id": np.arange(job.total_items),
         "source_language": language_places(job.version.pk),
@@ -168,15 +139,3 @@ def _sorted_window(keys: NDArray[np.float64], window: slice) -> NDArray[np.intp]
     near = np.flatnonzero((keys >= first) & (keys <= last))
     before = np.count_nonzero(keys < first)
     return near[np.argsort(keys[near], kind="stable")][start - before : stop - before]
-
-
-def _rows_of(job: EvaluatorJob) -> tuple[QuerySet[Sample], QuerySet[Prediction], QuerySet[Score]]:
-    return (
-        Sample.objects.filter(version=job.version),
-        Prediction.objects.filter(prediction_set=job.dataset_job.prediction_set_id),
-        Score.objects.filter(job=job),
-    )
-
-
-def _positions(rows: QuerySet[Any]) -> NDArray[np.intp]:
-    return np.fromiter(rows.values_list("position", flat=True).iterator(20_000), np.intp)

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from rest_framework import serializers
 
+from apps.accounts.roles import current_user
 from apps.datasets.models import DatasetVersion
 from apps.evaluators.models import Evaluator
 from apps.results.charts import LANGUAGE_FIGURES, histogram, language_chart
@@ -13,6 +14,7 @@ from apps.results.filters import SentenceQuery
 from apps.results.listing import ResultQuery, result_page
 from apps.results.sentences import sentence_page
 from apps.results.summaries import summary_of
+from apps.runs.flags import LABELS
 from apps.runs.models import EvaluatorJob, Run
 from translateeval.web.queries import read_query
 
@@ -45,7 +47,7 @@ def result(request: HttpRequest, id: UUID) -> HttpResponse:
     else:
         query.pop("score_operator", None)
     summary = summary_of(job, query.get("threshold"))
-    page = sentence_page(job, query)
+    page = sentence_page(job, query, current_user(request))
     values = [
         sentence.score.value if sentence.is_scored else float("nan") for sentence in page.items
     ]
@@ -60,6 +62,7 @@ def result(request: HttpRequest, id: UUID) -> HttpResponse:
         "histogram": histogram(summary),
         "chart": language_chart(summary, query["by"]),
         "page": page,
+        "flag_labels": LABELS,
         "sentences": zip(page.items, job.scale.passes(values, summary.threshold), strict=True),
         "siblings": siblings.order_by("dataset_job__order", "order"),
         "has_several_datasets": any(s.dataset_job_id != job.dataset_job_id for s in siblings),

@@ -1,11 +1,14 @@
 """A result's sentences: each sample with its prediction and its score."""
 
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
+from apps.accounts.models import User
 from apps.datasets.models import Sample
 from apps.results.filters import select
+from apps.runs.flags import flag_names
 from apps.runs.models import EvaluatorJob, Prediction, Score, ScoreStatus
 from translateeval.web.paging import Page, page_slice
 
@@ -18,22 +21,29 @@ class Sentence:
     score: Score
     # The job whose evaluator made the score: another one where it was reused. None if unscored.
     origin: EvaluatorJob | None
+    # Where the dataset hides references from this reader, they and the judge's words are blank.
+    is_redacted: bool
+    _whole_sample: Sample
 
     @property
     def is_scored(self) -> bool:
         return self.score.status == ScoreStatus.COMPLETED
 
     @property
+    def flags(self) -> list[str]:
+        return flag_names(self._whole_sample, self.prediction.translation)
+
+    @property
     def status(self) -> str:
         return ScoreStatus(self.score.status).name.lower()
 
 
-def sentence_page(job: EvaluatorJob, query: Mapping[str, Any]) -> Page[Sentence]:
-    positions, total = select(job, query, page_slice(query))
-    return Page(sentences_at(job, positions), total, query["page"], query["page_size"])
+def sentence_page(job: EvaluatorJob, query: Mapping[str, Any], user: User) -> Page[Sentence]:
+    positions, total = select(job, query, user, page_slice(query))
+    return Page(sentences_at(job, positions, user), total, query["page"], query["page_size"])
 
 
-def sentences_at(job: EvaluatorJob, positions: Iterable[Any]) -> list[Sentence]:
+def sentences_at(job: EvaluatorJob, positions: Iterable[Any], user: User) -> list[Sentence]:
     """In the order given. A sample without a score's row gets an unsaved one with its status."""
     wanted = [int(position) for position in positions]
 
@@ -51,10 +61,26 @@ def sentences_at(job: EvaluatorJob, positions: Iterable[Any]) -> list[Sentence]:
         attempts=0,
         reason="",
         cause="",
+        raw_reply="",
+        input_tokens=0,
+        output_tokens=0,
     )
+    origins = EvaluatorJob.objects.in_context().in_bulk(
+        {score.origin_id for score in scores.values() if score.origin_id}
+    )
+    is_redacted = not job.version.dataset.shows_references_to(user)
     sentences = []
     for position in wanted:
+        whole = sample = samples[position]
         score = scores.get(position, absent)
-        origin = job if score.status == ScoreStatus.COMPLETED else None
-        sentences.append(Sentence(job, samples[position], predictions[position], score, origin))
+        origin = (
+            origins.get(score.origin_id, job) if score.status == ScoreStatus.COMPLETED else None
+        )
+        if is_redacted:
+            sample = copy(whole)
+            sample.reference, sample.extra_references = "", []
+            score.reason = score.raw_reply = ""
+        sentences.append(
+            Sentence(job, sample, predictions[position], score, origin, is_redacted, whole)
+        )
     return sentences

@@ -95,7 +95,7 @@ class SentenceSerializer(serializers.Serializer):
     sample_id = CharField(source="sample.sample_id")
     source_language = CharField(source="sample.language")
     source_text = CharField(source="sample.source")
-    reference_zh = CharField(source="sample.reference")
+    reference_zh = serializers.SerializerMethodField()
     extra_references = serializers.ListField(source="sample.extra_references", child=CharField())
     tags = serializers.DictField(source="sample.tags", child=CharField())
     translation_zh = CharField(source="prediction.translation", allow_blank=True)
@@ -106,6 +106,11 @@ class SentenceSerializer(serializers.Serializer):
     cache_hit = BooleanField(source="score.cached")
     attempts = IntegerField(source="score.attempts")
     error = serializers.SerializerMethodField()
+    cause = CharField(source="score.cause", allow_blank=True)
+    raw_reply = CharField(source="score.raw_reply", allow_blank=True)
+    input_tokens = IntegerField(source="score.input_tokens")
+    output_tokens = IntegerField(source="score.output_tokens")
+    flags = serializers.ListField(child=CharField())
     score = FloatField(source="score.value", allow_null=True)
     score_min = FloatField(source="origin.scale.low", allow_null=True)
     score_max = FloatField(source="origin.scale.high", allow_null=True)
@@ -120,6 +125,9 @@ class SentenceSerializer(serializers.Serializer):
         number = sentence.sample.position + 1
         return f"sample:{number}" if sentence.score.status == ScoreStatus.UNSCORED else number
 
+    def get_reference_zh(self, sentence: Sentence) -> str | None:
+        return None if sentence.is_redacted else sentence.sample.reference
+
     def get_predicted_language(self, sentence: Sentence) -> str | None:
         return sentence.prediction.predicted_language or None
 
@@ -127,4 +135,4 @@ class SentenceSerializer(serializers.Serializer):
         return translate(sentence.score.error)
 
     def get_reason(self, sentence: Sentence) -> str | None:
-        return sentence.score.reason if sentence.is_scored else None
+        return sentence.score.reason if sentence.is_scored and not sentence.is_redacted else None

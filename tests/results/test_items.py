@@ -2,7 +2,10 @@ import random
 
 import pytest
 
-from tests.builders import FERRY, ROAD, make_run, make_version, result_with, score
+from apps.accounts.models import Role
+from apps.datasets.models import Dataset
+from apps.runs.models import Score, ScoreStatus
+from tests.builders import FERRY, ROAD, make_run, make_user, make_version, result_with, score
 from translateeval.core.records import SampleRecord
 
 
@@ -100,3 +103,17 @@ def test_the_filter_for_100_finds_a_perfect_translation(api):
 )
 def test_a_bad_query_is_refused(api, job, query, status):
     assert api.get(f"/api/evaluator-jobs/{job.pk}/items", query).status_code == status
+
+
+def test_hidden_references_cannot_be_read_or_searched_below_administrator(api, client, job):
+    Dataset.objects.update(hides_references=True)
+    Score.objects.filter(status=ScoreStatus.COMPLETED).update(reason="山路 is right")
+    editor, headers = make_user(Role.EDITOR)
+    route = f"/api/evaluator-jobs/{job.pk}/items"
+    client.force_login(editor)
+    for address in (route, f"/results/{job.pk}"):
+        reply = client.get(address, headers=headers)
+        assert "Weg" in reply.text
+        assert "山路" not in reply.text
+    assert client.get(route, {"q": "山路"}, headers=headers).json()["total"] == 0
+    assert ids(api, job, q="山路") == ["b", "a ", "C", "d"]

@@ -54,6 +54,7 @@ def test_a_row_has_its_figures_at_the_default_threshold(api, versions):
         "threshold": 20,
         "score_max": 100,
         "unit": "BLEU",
+        "higher_is_better": True,
         "micro_accuracy": 0.5,
         "micro_mean": 90,
         "passed": 1,

@@ -1,5 +1,6 @@
 """Template tags and filters that every page has."""
 
+import json
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
@@ -19,6 +20,7 @@ NO_FIGURE = "–"
 
 register.filter("message", lambda message: translate(message) or "")
 register.filter("language", lambda code: language_name(code, get_language()))
+register.filter("as_json", lambda value: json.dumps(value, ensure_ascii=False))
 register.filter("language_tag", language_tag)
 
 
