@@ -1,9 +1,10 @@
 """One answer to each kind of failure: JSON for the API, a sentence for HTMX, else a page."""
 
 import logging
+import sys
 
 from django.core.exceptions import DisallowedHost, RequestDataTooBig
-from django.db import OperationalError
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
@@ -27,6 +28,13 @@ def failure(request: HttpRequest, status: int, detail: str | None) -> HttpRespon
     return HttpResponse(render_to_string("error.html", context), status=status)
 
 
+def database_is_away(request: HttpRequest, error: BaseException) -> HttpResponse:
+    logger.warning("The database is not available: %s", error)
+    response = failure(request, 503, _("The database is not available. Try again shortly."))
+    response["Retry-After"] = "5"
+    return response
+
+
 class RefusalMiddleware(MiddlewareMixin):
     """Lets any view raise `InputError`, or call a service that does."""
 
@@ -34,9 +42,8 @@ class RefusalMiddleware(MiddlewareMixin):
         if isinstance(error, InputError):
             status = 409 if isinstance(error, ConflictError) else 400
             return failure(request, status, translate(error.message))
-        if isinstance(error, OperationalError):
-            logger.warning("The database is not available: %s", error)
-            return failure(request, 503, _("The database is not available. Try again shortly."))
+        if isinstance(error, OperationalError | InterfaceError):
+            return database_is_away(request, error)
         return None
 
 
@@ -65,4 +72,6 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    if isinstance(error := sys.exception(), OperationalError | InterfaceError):
+        return database_is_away(request, error)  # It was lost inside a middleware.
     return failure(request, 500, _("Something went wrong on the server. Its log has the details."))
