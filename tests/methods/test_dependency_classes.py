@@ -70,7 +70,7 @@ def test_each_kind_of_dependency_has_its_class(dependency, expected, sandbox, pr
     assert (audit.rulings[0].review is not None) == review
 
 
-@pytest.mark.parametrize(("freer", "stricter"), itertools.combinations(BY_CLASS, 2))
+@pytest.mark.parametrize(("freer", "stricter"), list(itertools.combinations(BY_CLASS, 2)))
 def test_the_strictest_dependency_decides_in_either_order(freer, stricter):
     for order in itertools.permutations([BY_CLASS[freer], BY_CLASS[stricter]]):
         assert audit_dependencies(list(order), None).dependency_class == stricter

@@ -1,0 +1,246 @@
+"""`translateeval method`: start, check, serve and export a method plugin."""
+
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from translateeval.cli.method_flags import FOLDER, languages_option, method_options
+from translateeval.cli.options import FILE
+from translateeval.cli.output import (
+    CommandError,
+    json_option,
+    note,
+    print_json,
+    print_table,
+    say,
+    warn,
+)
+from translateeval.harness.protocol import RunConfig
+
+if TYPE_CHECKING:
+    from translateeval.harness.llm import LlmMethod
+    from translateeval.harness.pairs import Language
+    from translateeval.harness.plugins import Plugin
+
+DEFAULT_PORT = 8378
+_MOST_FINDINGS = 5
+
+
+@click.group()
+def method() -> None:
+    """Start, check, serve and export method plugins."""
+
+
+@method.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path), metavar="DIR")
+@click.option("--gateway", is_flag=True, help="Start from a method that calls an LLM.")
+@languages_option
+@json_option
+def new(folder: Path, gateway: bool, languages: tuple[str, str] | None, as_json: bool) -> None:
+    """Write a working plugin to start from."""
+    from translateeval.harness.starters import write_starter
+
+    write_starter(folder, gateway=gateway, pair=languages)
+    if as_json:
+        print_json({"folder": str(folder), "files": sorted(f.name for f in folder.iterdir())})
+    else:
+        model = " -m MODEL --base-url URL" if gateway else ""
+        say(f"Edit {folder / 'pipeline.py'}, then:")
+        say(f"  translateeval run --method {folder} --corpus FILE{model}")
+
+
+@method.command()
+@click.argument("folder", type=FOLDER, metavar="DIR")
+@click.option("--method-card", type=FILE, help="A card to check, in place of the folder's own.")
+@json_option
+def check(folder: Path, method_card: Path | None, as_json: bool) -> None:
+    """Check a plugin's manifest, card, dependencies and code, without running it."""
+    from translateeval.harness.plugins import check_plugin
+
+    plugin = check_plugin(folder, method_card)
+    if as_json:
+        print_json(plugin.report())
+    else:
+        _print_check(plugin)
+    if plugin.errors:
+        raise SystemExit(1)
+
+
+@method.command()
+@click.argument("folder", type=FOLDER, metavar="DIR")
+@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option("--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, show_default=True)
+@click.option(
+    "--token",
+    envvar="TRANSLATION_EVAL_METHOD_TOKEN",
+    show_envvar=True,
+    help="The bearer token that clients must send.  [default: a new one]",
+)
+@method_options
+@json_option
+def serve(
+    folder: Path, host: str, port: int, token: str | None, as_json: bool, **flags: Any
+) -> None:
+    """Offer a plugin over HTTP, as POST /translate and GET /health."""
+    import asyncio
+
+    from translateeval.harness.errors import MethodError
+    from translateeval.harness.pairs import choose_language
+    from translateeval.harness.process import open_launch
+    from translateeval.harness.service import serve_plugin
+
+    plugin = checked_plugin(folder)
+    source, target = _pair(plugin, flags["languages"])
+    languages = (
+        choose_language(source, flags["source_lang"]),
+        choose_language(target, flags["target_lang"]),
+    )
+    config = run_config(plugin, flags, *languages)
+    secret = token or secrets.token_urlsafe(24)
+
+    def announce(bound_port: int) -> None:
+        url = f"http://{f'[{host}]' if ':' in host else host}:{bound_port}"
+        if as_json:
+            print_json({"url": url, "token": None if token else secret})
+        else:
+            say(f"{plugin.method_id} translates {source} into {target} at {url}/translate")
+            say("Ctrl-C stops it." if token else f"Its bearer token is {secret}")
+
+    try:
+        launch = open_launch(flags["python"], plugin.manifest, config, flags["api_key"])
+        serving = serve_plugin(
+            launch, config, (host, port), token=secret, timeout=flags["timeout"], ready=announce
+        )
+        asyncio.run(serving)
+    except MethodError as error:
+        raise CommandError(str(error)) from None
+
+
+@method.command()
+@click.argument("folder", type=FOLDER, metavar="DIR")
+@click.option(
+    "-o",
+    "--output",
+    "project",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".",
+    help="The champollion project's folder.  [default: this one]",
+)
+@click.option(
+    "--endpoint",
+    default=f"http://127.0.0.1:{DEFAULT_PORT}/translate",
+    show_default=True,
+    help="Where `method serve` is reached.",
+)
+@languages_option
+@json_option
+def export(
+    folder: Path, project: Path, endpoint: str, languages: tuple[str, str] | None, as_json: bool
+) -> None:
+    """Write the manifest and the methodPlugin entry by which champollion finds a served plugin."""
+    from translateeval.harness.exports import export_plugin
+
+    plugin = checked_plugin(folder)
+    written = export_plugin(plugin, project, pair=_pair(plugin, languages), endpoint=endpoint)
+    if as_json:
+        print_json(written)
+    else:
+        say(f"Wrote {written['manifest']}")
+        say(f"{written['config']} now gives {written['pair']} to {written['name']}.")
+
+
+@method.command("verify-log")
+@click.argument("log", type=FILE)
+@click.option("--run-card", type=FILE, help="The card whose run must end where the log ends.")
+@json_option
+def verify(log: Path, run_card: Path | None, as_json: bool) -> None:
+    """Check that a gateway's log has not been edited."""
+    from translateeval.cli.publishing import read_run_card
+    from translateeval.harness.gateway_log import verify_log
+
+    chain = verify_log(log)
+    if run_card:
+        match read_run_card(run_card):
+            case {"sandbox": {"gateway": {"log_sha256": chain.log_sha256}}}:
+                pass
+            case _:
+                raise CommandError(f"{log} is not the whole log of the run in {run_card}.")
+    if as_json:
+        print_json(vars(chain))
+    else:
+        say(f"The chain is whole: {chain.requests:,} requests, {chain.tokens:,} tokens.")
+        say(f"It ends in {chain.log_sha256}", style="dim")
+
+
+def checked_plugin(folder: Path, card: Path | None = None) -> "Plugin":
+    """The plugin, once its warnings are printed. Raises CommandError if it has errors."""
+    from translateeval.harness.plugins import check_plugin
+
+    plugin = check_plugin(folder, card)
+    if plugin.errors:
+        lines = "".join(f"\n  {error}" for error in plugin.errors)
+        raise CommandError(f"{folder} does not pass the check:{lines}", errors=plugin.errors)
+    for warning in plugin.warnings:
+        warn(warning)
+    for finding in plugin.findings[:_MOST_FINDINGS]:
+        warn(f"The manifest does not explain {finding}")
+    if len(plugin.findings) > _MOST_FINDINGS:
+        note(f"`translateeval method check` lists all {len(plugin.findings):,} findings.")
+    return plugin
+
+
+def run_config(
+    chosen: "Plugin | LlmMethod", flags: Mapping[str, Any], source: "Language", target: "Language"
+) -> RunConfig:
+    """The config that follows from `method_options`."""
+    folder = getattr(chosen, "folder", None)
+    return RunConfig(
+        method_model=flags["model"],
+        model=chosen.method_id,
+        model_id=chosen.method_id,
+        source_lang=source.name,
+        target_lang=target.name,
+        source_code=source.code,
+        target_code=target.code,
+        temperature=flags["temperature"],
+        max_tokens=flags["max_tokens"] or RunConfig.max_tokens,
+        batch_size=flags["batch_size"],
+        base_url=flags["base_url"],
+        provider=RunConfig.provider if folder else "openai-compatible",
+        method_path=folder and str(folder.path),
+        coaching_file=flags["coaching_file"] and str(flags["coaching_file"].resolve()),
+    )
+
+
+def _pair(plugin: "Plugin", given: tuple[str, str] | None) -> tuple[str, str]:
+    pairs = plugin.manifest.get("supported_pairs") or []
+    source, _, target = pairs[0].lower().partition(">") if len(pairs) == 1 else ("", "", "")
+    if not given and not (source.strip("*") and target):
+        raise click.UsageError("The manifest names no single pair. Give one, as in -l khm-zh.")
+    return given or (source, target)
+
+
+def _print_check(plugin: "Plugin") -> None:
+    report = plugin.report()
+    say(
+        f"{plugin.method_id}: dependency class {report['dependency_class'] or 'unknown'}",
+        style="bold",
+    )
+    if report["dependencies"]:
+        rows = [[each["id"], each["class"], each["reason"]] for each in report["dependencies"]]
+        print_table(["Dependency", "Class", "Reason"], rows)
+    obstacle = report["sandbox_obstacle"]
+    say(f"Runs in the sandbox: {f'no, {obstacle}' if obstacle else 'yes.'}")
+    verdict = "yes" if report["prize_eligible"] else "no"
+    say(f"Eligible for a prize: {verdict}. {report['prize_note']}")
+    say(f"Unexplained by the manifest: {len(plugin.findings) or 'nothing found'}")
+    for finding in plugin.findings:
+        say(f"  {finding}")
+    say(report["scan_note"], style="dim")
+    for warning in plugin.warnings:
+        warn(warning)
+    for error in plugin.errors:
+        note(f"Error: {error}", style="red")

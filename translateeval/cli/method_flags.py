@@ -1,0 +1,160 @@
+"""The flags of `run` and `method serve`."""
+
+import json
+import math
+import os
+import sys
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import click
+
+from translateeval.cli.options import FILE, LanguagePair, options
+
+KEY_VARIABLE = "TRANSLATION_EVAL_LLM_API_KEY"
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+def _finite(ctx: click.Context, param: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise click.BadParameter("it must be a finite number")
+    return value
+
+
+def _address(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
+    if value is None:
+        return None
+    value = value.strip().rstrip("/").removesuffix("/chat/completions")
+    try:
+        url = urlsplit(value)
+        sound = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        sound = False
+    if not sound or "@" in value or "?" in value or not value.isprintable():
+        raise click.BadParameter("write it like http://localhost:8000/v1, with no key in it")
+    return value
+
+
+def _key(ctx: click.Context, param: click.Parameter, name: str) -> str | None:
+    key = os.environ.get(name, "").strip()
+    if not key and name != KEY_VARIABLE:
+        raise click.BadParameter(f"{name} is not set")
+    if not (key.isascii() and key.isprintable()):
+        raise click.BadParameter(f"{name} holds characters that no key has")
+    return key or None
+
+
+def _json_object(ctx: click.Context, param: click.Parameter, text: str) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except ValueError:
+        value = None
+    if not isinstance(value, dict):
+        raise click.BadParameter('it must be a JSON object such as {"enable_thinking": false}')
+    return value
+
+
+def _count(*names: str, most: int, default: int | None = None, help: str) -> Any:
+    return click.option(
+        *names,
+        type=click.IntRange(1, most),
+        default=default,
+        show_default=True,
+        metavar="N",
+        help=help,
+    )
+
+
+def _seconds(name: str, default: float, help: str) -> Any:
+    return click.option(
+        name,
+        type=click.FloatRange(min=0, min_open=True),
+        default=default,
+        show_default=True,
+        callback=_finite,
+        metavar="SECONDS",
+        help=help,
+    )
+
+
+languages_option = click.option(
+    "-l", "--languages", type=LanguagePair(), help="The language codes, such as khm-zh."
+)
+
+method_options = options(
+    click.option(
+        "-m", "--model", default="", help="The model, which a plugin gets as method_model."
+    ),
+    click.option(
+        "--python", default=sys.executable, metavar="PATH", help="The plugin's own interpreter."
+    ),
+    _count("-b", "--batch-size", most=10_000, default=25, help="Entries in a batch."),
+    _seconds("--timeout", 600, "The longest wait for a plugin's batch, or for a call to an LLM."),
+    click.option(
+        "--temperature", type=click.FloatRange(0, 2), default=0.0, callback=_finite, help="[0]"
+    ),
+    _count("--max-tokens", most=10**7, help="The longest reply of an LLM."),
+    click.option("--coaching-file", type=FILE, help="Guidance for the model, as text."),
+    click.option("--base-url", callback=_address, metavar="URL", help="An OpenAI-compatible API."),
+    click.option(
+        "--api-key-env",
+        "api_key",
+        default=KEY_VARIABLE,
+        show_default=True,
+        callback=_key,
+        metavar="NAME",
+        help="The environment variable that holds that API's key.",
+    ),
+    languages_option,
+    click.option("--source-lang", metavar="NAME", help="The source language's name."),
+    click.option("--target-lang", metavar="NAME", help="The target language's name."),
+)
+
+testset_options = options(
+    click.option("--corpus", type=FILE, help="A corpus: JSON, JSONL, TSV, CSV or XLSX."),
+    click.option("--dataset", metavar="KEY[@LABEL]", help="A dataset version on the server."),
+    click.option("--source-file", type=FILE, help="Source sentences, one a line."),
+    click.option(
+        "--reference-file", type=FILE, multiple=True, help="Their references. May repeat."
+    ),
+    click.option("--source-field", metavar="KEY", help="The corpus's key of the source."),
+    click.option("--target-field", metavar="KEY", help="The corpus's key of the reference."),
+    click.option("--target-lang-code", default="", metavar="CODE", help="The target's code."),
+    click.option(
+        "-d", "--subset", default="all", metavar="PART", help="A segment, or ids such as 0-61."
+    ),
+    click.option("--ids", default="", metavar="ID,ID", help="Only these entries."),
+)
+
+pace_options = options(
+    _count(
+        "-c",
+        "--concurrency",
+        most=256,
+        help="A plugin's batches at once [default: 1], or raw-llm's calls at once [default: 8].",
+    ),
+    click.option(
+        "--extra-body",
+        default="{}",
+        callback=_json_object,
+        metavar="JSON",
+        help="Further fields of raw-llm's requests. A null removes a field.",
+    ),
+    click.option("--accept-errors", is_flag=True, help="Score failed entries as blank."),
+    click.option("--fresh", is_flag=True, help="Discard the batches of an earlier attempt."),
+)
+
+sandbox_options = options(
+    click.option("--sandbox", is_flag=True, help="Isolate the plugin with bubblewrap."),
+    _seconds("--time-limit", 7200, "The sandbox's limit of time."),
+    _count("--memory-limit", most=10**7, default=8192, help="Its limit of memory, in MB."),
+    _count("--output-limit", most=10**6, default=1024, help="Its limit of output, in MB."),
+    click.option(
+        "--allow-model",
+        multiple=True,
+        metavar="MODEL",
+        help="A model that the gateway allows besides -m. May repeat.",
+    ),
+    _count("--token-budget", most=10**12, default=2_000_000, help="The gateway's tokens in all."),
+)

@@ -1,0 +1,199 @@
+"""The course of `run`, once it has a plan: translate, write the card, record, report."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from translateeval.cli import publishing
+from translateeval.cli.client import Api, wait_for_evaluation
+from translateeval.cli.figures import with_figures
+from translateeval.cli.lookup import choose_evaluators, results_of
+from translateeval.cli.output import (
+    CommandError,
+    note,
+    number,
+    print_json,
+    print_table,
+    progress,
+    say,
+    warn,
+)
+from translateeval.cli.recording import record_run, record_testset, standard_selection
+from translateeval.core.methods.listings import listed_class
+from translateeval.harness.attempts import Attempt
+from translateeval.harness.overlap import Overlap, find_references
+from translateeval.harness.plans import Plan
+from translateeval.harness.plugins import Plugin
+from translateeval.harness.resuming import note_written_files
+from translateeval.harness.run_cards import build_run_card, write_run_card
+from translateeval.harness.scores import PRIMARY_METRIC
+
+_SHOWN_METRICS = {"chrf_plus_plus": "chrF++", "chrf_plain": "chrF", "bleu": "BLEU"}
+_MOST_CAUSES = 5
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """Where a run will be recorded, and the evaluators that will score it."""
+
+    api: Api
+    version: Any
+    selection: Any
+
+    @classmethod
+    def prepare(cls, api: Api, plan: Plan, flags: Mapping[str, Any]) -> "Ledger":
+        if flags["publish"] and isinstance(plan.method, Plugin):
+            listed_class(plan.method.manifest, plan.card)
+        selection = standard_selection(api, plan.testset.target_language)
+        if flags["evaluators"] or flags["prompt"]:
+            further = choose_evaluators(api, flags["evaluators"], flags["prompt"])["evaluators"]
+            selection["evaluators"] += [e for e in further if e not in selection["evaluators"]]
+        return cls(api, record_testset(api, plan.testset), selection)
+
+
+def describe(plan: Plan, as_json: bool) -> None:
+    testset, config = plan.testset, plan.config
+    facts = {
+        "method_id": config.model_id,
+        "dataset": testset.id,
+        "entries": len(testset.entries),
+        "source_languages": testset.languages,
+        "target_language": testset.target_language,
+        "sandboxed": plan.sandbox is not None,
+    }
+    if as_json:
+        print_json({"dry_run": True, **facts})
+    else:
+        say(
+            f"{config.model_id} would translate {len(testset.entries):,} entries of {testset.id} "
+            f"from {config.source_lang or ', '.join(testset.languages)} into {config.target_lang}."
+        )
+
+
+def carry_out(plan: Plan, ledger: Ledger | None, flags: Mapping[str, Any]) -> None:
+    overlap = _bundled_references(plan)
+    with closing(Attempt.begin(plan, fresh=flags["fresh"])) as attempt:
+        _translate(attempt)
+        card = build_run_card(attempt, name=flags["name"], overlap=overlap)
+        path = write_run_card(card, plan.output)
+        attempt.keep_logs(card["run_id"])
+        committed = ledger and record_run(ledger.api, card, ledger.version, ledger.selection)
+        if not attempt.failures:
+            attempt.forget()
+    report = {"run_card": str(path), "run_id": None, "fingerprint": card["fingerprint"]["hash"]}
+    if ledger:
+        task = wait_for_evaluation(ledger.api, committed["task_id"])
+        report |= {"run_id": task["submission_id"], "task_id": task["id"], "status": task["status"]}
+        if plan.testset.hides_references:
+            _take_server_scores(ledger.api, task, card["scores"])
+            write_run_card(card, plan.output)
+    if not flags["as_json"]:
+        _print_scores(card)
+        say(f"Run card: {path}")
+    if ledger:
+        report |= _link_and_publish(ledger.api, committed["submission_id"], card, flags)
+    if flags["as_json"]:
+        print_json(report | {"resumed_entries": attempt.kept, "scores": card["scores"]})
+    if report.get("status", "completed") != "completed":
+        warn("The server could not score every sample. See `translateeval status`.")
+        raise SystemExit(1)
+
+
+def _bundled_references(plan: Plan) -> Overlap | None:
+    if not isinstance(plan.method, Plugin) or plan.testset.hides_references:
+        return None
+    entries = plan.testset.entries
+    references = (text for each in entries for text in each.references if text != each.source)
+    overlap = find_references(plan.method.folder, references)
+    if overlap.flagged:
+        warn(
+            f"The method's files contain {overlap.found:,} of the test set's references "
+            f"({', '.join(overlap.files[:3])}). The leaderboard will say so."
+        )
+    return overlap
+
+
+def _translate(attempt: Attempt) -> None:
+    """Raises CommandError unless the attempt ends in a state that may be scored."""
+    plan, total = attempt.plan, len(attempt.plan.testset.entries)
+    if attempt.kept:
+        note(f"Resuming: {attempt.kept:,} of {total:,} entries are kept from an earlier attempt.")
+    try:
+        with progress("Translating") as advance:
+            advance(attempt.kept, total)
+            asyncio.run(attempt.translate(advance))
+    finally:
+        if isinstance(plan.method, Plugin) and (
+            new := note_written_files(plan.method, plan.output)
+        ):
+            warn(
+                f"{new[0]} has appeared in the method's folder, which changes its fingerprint. "
+                "A folder named .cache does not."
+            )
+    if attempt.stopped or (attempt.failures and not plan.accept_errors):
+        raise _unfinished(attempt)
+    if attempt.failures:
+        warn(f"{len(attempt.failures):,} of {total:,} entries failed, and are scored as blank.")
+
+
+def _unfinished(attempt: Attempt) -> CommandError:
+    failures, total = attempt.failures, len(attempt.plan.testset.entries)
+    done = len(attempt.outcomes) - len(failures)
+    first_ids = {outcome.error: outcome.id for outcome in reversed(failures)}
+    causes = Counter(outcome.error for outcome in failures).most_common(_MOST_CAUSES)
+    lines = [
+        attempt.stopped or f"{len(failures):,} of {total:,} entries failed.",
+        *(f"  {count:,} (first: id {first_ids[cause]}): {cause}" for cause, count in causes),
+        f"{done:,} finished entries are kept, and the same command resumes from there.",
+    ]
+    if failures and not attempt.plan.accept_errors:
+        lines.append("To score failed entries as blank translations, add --accept-errors.")
+    has_log = attempt.log.exists() and attempt.log.stat().st_size > 0
+    if has_log:
+        lines.append(f"The plugin's output: {attempt.log}")
+    return CommandError(
+        "\n".join(lines),
+        total=total,
+        kept=done,
+        failed=len(failures),
+        errors=[{"id": outcome.id, "error": outcome.error} for outcome in failures[:1000]],
+        log=str(attempt.log) if has_log else None,
+    )
+
+
+def _take_server_scores(api: Api, task: Any, scores: dict[str, Any]) -> None:
+    """The board's two metrics lead the evaluation's results."""
+    for name, result in zip((PRIMARY_METRIC, "bleu"), results_of(task), strict=False):
+        figures = with_figures(api, result)
+        if figures["status"] == "completed" and figures["summary"]["unit"] == _SHOWN_METRICS[name]:
+            scores[name] = figures["corpus_score"]
+            scores["sacrebleu_signatures"][name] = figures["signature"]
+
+
+def _link_and_publish(
+    api: Api, run_id: str, card: dict[str, Any], flags: Mapping[str, Any]
+) -> dict[str, Any]:
+    page = f"/results?submission_id={run_id}"
+    if not flags["as_json"]:
+        api.print_link(page)
+    if not flags["publish"]:
+        return {"url": api.link(page)}
+    may_ask = not (flags["no_questions"] or flags["as_json"])
+    method_card = publishing.settle_card(card, may_ask=may_ask)
+    entries = publishing.publish_run(api, run_id, method_card, flags["as_json"])
+    return {"url": api.link(page), "entries": entries}
+
+
+def _print_scores(card: dict[str, Any]) -> None:
+    scores, dataset = card["scores"], card["dataset"]
+    say(f"{card['name']} on {dataset['id']}, {dataset['entry_count']:,} entries", style="bold")
+    rows = []
+    for name, label in _SHOWN_METRICS.items():
+        if scores[name] is not None:
+            bounds = scores["confidence_intervals"].get(name)
+            span = bounds and f"{number(bounds['low'])} to {number(bounds['high'])}"
+            rows.append([label, number(scores[name]), span, scores["sacrebleu_signatures"][name]])
+    print_table(["Metric", "Score", "95% interval", "Signature"], rows, right=["Score"])

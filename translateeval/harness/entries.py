@@ -1,0 +1,145 @@
+"""The test set of a run, and the part of each entry that a method may see."""
+
+import json
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from translateeval.core.formats.codes import language_code
+from translateeval.core.formats.corpus import Corpus
+from translateeval.core.formats.text import normalise
+from translateeval.core.hashes import content_hash
+from translateeval.core.messages import InputError, Message
+from translateeval.core.methods.digests import digest_json
+from translateeval.core.records import SampleRecord
+
+TAGS = ("segment", "difficulty", "domain")
+_ANSWER_KEY = re.compile(
+    r"reference|translation|expected|(^|[^a-z])(refs?|targets?|tgt|gold)(?![a-z])(?!_(lang|code))"
+    r"|译文",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    id: int | str
+    source: str
+    references: tuple[str, ...]
+    language: str
+    fields: dict[str, Any] = field(default_factory=dict)
+
+    def as_shown(self, source_field: str) -> dict[str, Any]:
+        """The row without any field that is named like a reference, or that quotes one."""
+        quotes = [_spelling(text.strip())[1:-1] for text in self.references]
+        shown = {
+            name: value
+            for name, value in self.fields.items()
+            if value == self.source
+            or not (_ANSWER_KEY.search(name) or any(quote in _spelling(value) for quote in quotes))
+        }
+        return shown | {"id": self.id, source_field: self.source, "source": self.source}
+
+    def as_sample(self) -> SampleRecord:
+        first, *further = map(normalise, self.references)
+        tags = {name: str(self.fields[name]) for name in TAGS if self.fields.get(name)}
+        source = normalise(self.source)
+        return SampleRecord(str(self.id), self.language, source, first, tuple(further), tags)
+
+
+@dataclass(frozen=True)
+class Testset:
+    """`sha256` is of the corpus file. `selection_sha256` is set where only a part is run.
+
+    With `hides_references` it is a dataset version that only the server can score.
+    """
+
+    id: str
+    version: str
+    license: str | None
+    target_language: str
+    entries: list[Entry]
+    sha256: str
+    selection_sha256: str | None = None
+    hides_references: bool = False
+
+    @cached_property
+    def languages(self) -> list[str]:
+        return sorted({entry.language for entry in self.entries})
+
+    @cached_property
+    def content_sha256(self) -> str:
+        """The ledger's hash of these entries as a dataset version."""
+        if self.hides_references:
+            return self.sha256
+        return content_hash(entry.as_sample() for entry in self.entries)
+
+
+def from_corpus(
+    corpus: Corpus, path: Path, *, source_language: str, target_language: str
+) -> Testset:
+    """`source_language` serves the entries that do not give their own."""
+    entries = []
+    for each in corpus.entries:
+        own = language_code(str(each.fields.get("source_language") or ""))
+        entries.append(
+            Entry(each.id, each.source, each.references, own or source_language, each.fields)
+        )
+    header = corpus.dataset
+    return Testset(
+        id=str(header.get("id") or path.stem),
+        version=str(header.get("version") or ""),
+        license=str(header["license"]) if header.get("license") else None,
+        target_language=target_language,
+        entries=entries,
+        sha256=corpus.sha256,
+    )
+
+
+def select(testset: Testset, *, part: str = "all", ids: Collection[str] = ()) -> Testset:
+    """Keep a segment or an inclusive range of ids such as `0-61`, and of those only `ids`."""
+    chosen = _part(testset.entries, part)
+    if wanted := set(ids):
+        chosen = [entry for entry in chosen if str(entry.id) in wanted]
+        if unknown := sorted(wanted - {str(entry.id) for entry in chosen}):
+            raise InputError(Message("No chosen entry has the id %(id)s.", id=unknown[0]))
+    if not chosen:
+        raise InputError(Message("No entry is in “%(part)s”.", part=part))
+    if testset.hides_references:
+        if len(chosen) < len(testset.entries):
+            raise InputError(Message("A dataset that hides its references is only run whole."))
+    elif bare := [entry for entry in chosen if not entry.references]:
+        raise InputError(
+            Message(
+                "Entries without a reference cannot be scored: %(count)s, the first with id "
+                "%(id)s. Choose the others with -d, or name the column with --target-field.",
+                count=len(bare),
+                id=bare[0].id,
+            )
+        )
+    if len(chosen) == len(testset.entries):
+        return testset
+    selection = digest_json([str(entry.id) for entry in chosen])
+    return replace(testset, entries=chosen, selection_sha256=selection)
+
+
+def _part(entries: Sequence[Entry], part: str) -> list[Entry]:
+    if part == "all":
+        return list(entries)
+    if span := re.fullmatch(r"(\d{1,12})-(\d{1,12})", part):
+        wanted = range(int(span[1]), int(span[2]) + 1)
+        # Where ids are not numbers, the range counts places from 0.
+        numbered = all(re.fullmatch(r"\d{1,12}", str(entry.id)) for entry in entries)
+        return [
+            entry
+            for place, entry in enumerate(entries)
+            if (int(entry.id) if numbered else place) in wanted
+        ]
+    return [entry for entry in entries if entry.fields.get("segment") == part]
+
+
+def _spelling(value: Any) -> str:
+    return normalise(json.dumps(value, ensure_ascii=False))
