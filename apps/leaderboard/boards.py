@@ -1,0 +1,159 @@
+"""Reading a board: its entries in order, with their scores."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Count, Max, OuterRef, Q, QuerySet, Subquery
+from rest_framework import serializers
+
+from apps.comparisons.groups import OVERALL
+from apps.datasets.models import DatasetVersion
+from apps.leaderboard.models import Listing, Track
+from apps.leaderboard.standings import Standing, standings
+from apps.leaderboard.yardsticks import BLEU, CHRF_PLUS_PLUS, STANDARD, Yardstick, yardstick_of
+from apps.runs.models import ACTIVE, EvaluatorJob, Status, Summary
+from translateeval.core.messages import InputError, Message
+from translateeval.web.paging import Page, PageQuery, page_slice
+
+
+class BoardQuery(PageQuery):
+    language = serializers.CharField(default=OVERALL, help_text="A source language's code")
+    metric = serializers.CharField(default=CHRF_PLUS_PLUS, help_text="A key from `metrics`")
+    track = serializers.ChoiceField(Track.values, required=False)
+    page_size = serializers.IntegerField(min_value=1, max_value=100, default=50)
+
+
+@dataclass(frozen=True)
+class Result:
+    """A complete job's corpus scores, or a judge's means, by language."""
+
+    job: EvaluatorJob
+    scores: dict[str, float]
+    signature: str | None
+
+
+@dataclass
+class Row:
+    """`results` is by yardstick. Without a result for the board's own, a row is not ranked."""
+
+    listing: Listing
+    results: dict[str, Result] = field(default_factory=dict)
+    is_scoring: bool = False
+    result: Result | None = None
+    scores: dict[str, float] = field(default_factory=dict)
+    score: float | None = None
+    other_score: float | None = None
+    standing: Standing | None = None
+
+
+@dataclass(frozen=True)
+class Board:
+    version: DatasetVersion
+    language: str
+    metric: Yardstick
+    metrics: list[Yardstick]
+    ranked: list[Row]
+    page: Page[Row]
+    disqualified: list[Row]
+    is_ready: bool
+
+    @property
+    def other_metric(self) -> Yardstick:
+        return _other(self.metric.key)
+
+    @property
+    def sample_count(self) -> int:
+        return int(self.version.language_counts.get(self.language, self.version.sample_count))
+
+    @property
+    def signature(self) -> str | None:
+        return next((row.result.signature for row in self.ranked if row.result), None)
+
+
+def versions_with_boards() -> QuerySet[DatasetVersion]:
+    """Each with its `entry_count` and `last_entry_at`, the liveliest first."""
+    counts = Listing.objects.shown().filter(prediction_set__version=OuterRef("pk"))
+    counts = counts.values("prediction_set__version")
+    return (
+        DatasetVersion.objects.select_related("dataset")
+        .annotate(
+            entry_count=Subquery(
+                counts.annotate(n=Count("pk", filter=Q(disqualified_at=None))).values("n")
+            ),
+            last_entry_at=Subquery(counts.annotate(last=Max("created_at")).values("last")),
+        )
+        .filter(last_entry_at__isnull=False)
+        .order_by("-last_entry_at", "pk")
+    )
+
+
+def read_board(version: DatasetVersion, query: Mapping[str, Any]) -> Board:
+    """Ranks count the entries of the chosen track that are neither disqualified nor unscored."""
+    language, key = query["language"].lower(), query["metric"]
+    if language != OVERALL and language not in version.language_counts:
+        raise InputError(Message("This version has no samples in “%(code)s”.", code=language))
+    listings = Listing.objects.in_context().shown().filter(prediction_set__version=version)
+    rows, metrics = rows_of(list(listings.order_by("created_at", "pk")), version)
+    if key not in metrics:
+        raise InputError(Message("No entry has been scored with “%(metric)s”.", metric=key))
+    rows = [row for row in rows if query.get("track") in (None, row.listing.track)]
+    for row in rows:
+        row.result = row.results.get(key)
+        row.scores = {name: result.scores[language] for name, result in row.results.items()}
+        row.score, row.other_score = row.scores.get(key), row.scores.get(_other(key).key)
+    standing = [row for row in rows if not row.listing.disqualified_at]
+    ranked = _rank([row for row in standing if row.result], key, language)
+    listed = ranked + [row for row in standing if not row.result]
+    return Board(
+        version=version,
+        language=language,
+        metric=metrics[key],
+        metrics=list(metrics.values()),
+        ranked=ranked,
+        page=Page(listed[page_slice(query)], len(listed), query["page"], query["page_size"]),
+        disqualified=[row for row in rows if row.listing.disqualified_at],
+        is_ready=all(row.standing if row.result else not row.is_scoring for row in standing),
+    )
+
+
+def rows_of(
+    listings: list[Listing], version: DatasetVersion
+) -> tuple[list[Row], dict[str, Yardstick]]:
+    """Each listing with its newest complete result of each yardstick, and those yardsticks."""
+    rows = {listing.prediction_set_id: Row(listing) for listing in listings}
+    jobs = EvaluatorJob.objects.in_context().filter(
+        dataset_job__prediction_set__in=rows, status__in=[Status.COMPLETED, *ACTIVE]
+    )
+    summaries = Summary.objects.filter(job__in=jobs.values("pk"))
+    aggregates: dict[UUID, Any] = dict(summaries.values_list("job", "aggregates"))
+    metrics = dict(STANDARD)
+    for job in jobs.order_by("finished_at"):
+        row = rows[job.dataset_job.prediction_set_id]
+        if job.is_active or job.pk not in aggregates:
+            row.is_scoring = True
+        elif yardstick := yardstick_of(job, version.dataset.target_language):
+            metrics[yardstick.key] = yardstick
+            row.results[yardstick.key] = _result(job, aggregates[job.pk])
+    return list(rows.values()), metrics
+
+
+def _result(job: EvaluatorJob, aggregates: list[dict[str, Any]]) -> Result:
+    corpus = [each for each in aggregates if each["metric_name"].startswith("corpus_")]
+    chosen = corpus or [each for each in aggregates if each["metric_name"] == "sentence_mean"]
+    scores = {each["source_language"]: each["value"] for each in chosen}
+    return Result(job, scores, corpus[0]["details"]["signature"] if corpus else None)
+
+
+def _rank(rows: list[Row], key: str, language: str) -> list[Row]:
+    if not rows:
+        return []
+    jobs = [row.results[key].job for row in rows]
+    for row, standing in zip(rows, standings(jobs, language=language) or (), strict=False):
+        row.standing = standing
+    return sorted(rows, key=lambda row: row.scores[key], reverse=jobs[0].scale.higher_is_better)
+
+
+def _other(key: str) -> Yardstick:
+    return STANDARD[BLEU if key == CHRF_PLUS_PLUS else CHRF_PLUS_PLUS]

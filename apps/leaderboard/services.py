@@ -1,0 +1,175 @@
+"""Putting runs on boards, and taking them off."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.db import connection, transaction
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from apps.accounts.models import Role, User
+from apps.evaluators.models import Revision
+from apps.leaderboard.models import MAX_REASON_LENGTH, Listing, Track
+from apps.leaderboard.provenance import Provenance, provenance_of
+from apps.leaderboard.yardsticks import standard_revisions
+from apps.runs.evaluations import start_evaluation
+from apps.runs.models import ACTIVE, Evaluation, EvaluatorJob, PredictionSet, Run, Status
+from apps.runs.selection import Choice, Selection
+from translateeval.core.messages import ConflictError, InputError, Message
+from translateeval.core.methods import shapes
+from translateeval.core.methods.cards import parse_card
+from translateeval.core.methods.listings import MIN_MATCHES, MIN_REFERENCE_BYTES, listed_class
+
+# All that the harness's built-in methods depend on.
+_ANY_LLM = {
+    "id": "llm",
+    "kind": "model",
+    "license": "proprietary",
+    "access": "gateway",
+    "source": "openai-compatible",
+    "substitutable": True,
+    "redistributable": False,
+    "transferable": False,
+}
+
+
+@dataclass(frozen=True)
+class Published:
+    """`evaluations` are those of the run that are still at work on the board's metrics."""
+
+    listings: list[Listing]
+    evaluations: list[Evaluation]
+
+
+def publish(*, run: Run, card: Any, user: User) -> Published:
+    """Lists the run for each of its dataset versions. Publishing again replaces the card."""
+    _require_own(run, user)
+    if run.archived_at:
+        raise ConflictError(Message("This run is archived. Restore it first."))
+    card = None if card is None else parse_card(card)
+    provenance = provenance_of(run)
+    plugin = provenance and provenance.method_plugin
+    # Leaving the card out must not hide what the run's own card admits to.
+    described = card or run.manifest.get("method_card")
+    manifest = provenance and {"dependencies": plugin.dependencies if plugin else [_ANY_LLM]}
+    audit = listed_class(manifest, described)
+    # The server cannot see another machine's sandbox, so it takes only an administrator's word.
+    vouched_for = run.created_by is not None and run.created_by.role == Role.ADMINISTRATOR
+    ran_in_sandbox = bool(provenance and plugin and provenance.sandbox) and audit.can_be_sandboxed
+    fields = {
+        "card": card,
+        "dependency_class": audit.dependency_class or "",
+        "dependencies": (manifest or described or {}).get("dependencies"),
+        "track": Track.SANDBOXED if vouched_for and ran_in_sandbox else Track.OPEN,
+    }
+    sets = list(run.prediction_sets.select_related("version__dataset"))
+    targets = {each.version.dataset.target_language for each in sets}
+    revisions = {target: list(standard_revisions(target).values()) for target in targets}
+    with transaction.atomic():
+        Run.objects.select_for_update(no_key=True).get(pk=run.pk)
+        listings = [_list(each, fields, provenance, user) for each in sets]
+        return Published(listings, _score(run, sets, revisions, user))
+
+
+def withdraw(*, listing: Listing, user: User) -> None:
+    """Takes an entry off its board. The run and its scores stay."""
+    _require_own(listing.run, user)
+    if not Listing.objects.filter(pk=listing.pk, disqualified_at=None).delete()[0]:
+        raise ConflictError(Message("A disqualified entry stays on record until it is reinstated."))
+
+
+def disqualify(*, listing: Listing, reason: str, user: User) -> None:
+    if not shapes.text(MAX_REASON_LENGTH).accepts(reason):
+        raise InputError(
+            Message("State the reason, in at most %(limit)s characters.", limit=MAX_REASON_LENGTH)
+        )
+    listing.disqualified_at, listing.disqualified_by = timezone.now(), user
+    listing.disqualification_reason = reason.strip()
+    listing.save(update_fields=["disqualified_at", "disqualified_by", "disqualification_reason"])
+
+
+def reinstate(*, listing: Listing) -> None:
+    listing.disqualified_at = listing.disqualified_by = None
+    listing.disqualification_reason = ""
+    listing.save(update_fields=["disqualified_at", "disqualified_by", "disqualification_reason"])
+
+
+def may_manage(run: Run, user: User) -> bool:
+    return user.role == Role.ADMINISTRATOR or (user.can_edit and run.created_by_id == user.pk)
+
+
+def _require_own(run: Run, user: User) -> None:
+    if not may_manage(run, user):
+        raise PermissionDenied(_("Only the run's author or an administrator may do this."))
+
+
+def _list(
+    predictions: PredictionSet, fields: dict[str, Any], provenance: Provenance | None, user: User
+) -> Listing:
+    if not Listing.objects.filter(prediction_set=predictions).update(**fields):
+        _refuse_if_disqualified(predictions, provenance)
+        Listing.objects.create(
+            prediction_set=predictions,
+            copied_references=_copied_references(predictions),
+            created_by=user,
+            **fields,
+        )
+    return Listing.objects.in_context().get(prediction_set=predictions)
+
+
+def _refuse_if_disqualified(predictions: PredictionSet, provenance: Provenance | None) -> None:
+    """A new run of the same method, or the same translations, would undo a disqualification."""
+    same = Q(prediction_set__sha256=predictions.sha256)
+    if provenance:
+        same |= Q(
+            prediction_set__run__manifest__harness__fingerprint__hash=provenance.fingerprint.hash
+        )
+    board = Listing.objects.filter(prediction_set__version=predictions.version_id)
+    if earlier := board.filter(same).exclude(disqualified_at=None).first():
+        raise ConflictError(
+            Message(
+                "This run repeats “%(name)s”, which was disqualified: %(reason)s",
+                name=earlier.name,
+                reason=earlier.disqualification_reason,
+            )
+        )
+
+
+def _copied_references(predictions: PredictionSet) -> int:
+    """The server's own evidence of a leak, for it never sees a method's files."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            """
+            SELECT count(*), count(*) FILTER (
+                WHERE p.translation = s.reference OR p.translation = ANY(s.extra_references))
+            FROM datasets_sample s JOIN runs_prediction p USING (position)
+            WHERE s.version_id = %s AND p.prediction_set_id = %s
+              AND octet_length(s.reference) >= %s AND s.reference <> s.source
+            """,
+            [predictions.version_id, predictions.pk, MIN_REFERENCE_BYTES],
+        )
+        long, copied = cursor.fetchone()
+    return int(copied) if copied >= MIN_MATCHES and copied * 2 > long else 0
+
+
+def _score(
+    run: Run, sets: list[PredictionSet], revisions: dict[str, list[Revision]], user: User
+) -> list[Evaluation]:
+    """Starts the board's evaluators that have not scored the run, and lists those at work."""
+    wanted = {
+        (each.pk, revision)
+        for each in sets
+        for revision in revisions[each.version.dataset.target_language]
+    }
+    jobs = EvaluatorJob.objects.filter(
+        dataset_job__evaluation__run=run, revision__in={revision for _, revision in wanted}
+    )
+    sound = jobs.filter(status__in=[Status.COMPLETED, Status.QUEUED, Status.RUNNING])
+    have = set(sound.values_list("dataset_job__prediction_set", "revision"))
+    if missing := {revision for key, revision in wanted if (key, revision.pk) not in have}:
+        choices = [Choice(revision) for revision in sorted(missing, key=str)]
+        start_evaluation(run=run, selection=Selection(choices), user=user)
+    at_work = jobs.filter(status__in=ACTIVE).values("dataset_job__evaluation")
+    return list(Evaluation.objects.filter(pk__in=at_work))

@@ -1,0 +1,1 @@
+from tests.harness.conftest import bench, bubblewrap  # noqa: F401
