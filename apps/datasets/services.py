@@ -24,6 +24,9 @@ COLUMNS = {
     "extra_references": "text[]",
     "tags": "jsonb",
 }
+WOULD_REVEAL = Message(
+    "These references are hidden, so they cannot join a dataset that shows its own."
+)
 
 
 def clashing_version(
@@ -65,16 +68,24 @@ def publish_version(
     description: str = "",
     target_language: str = "zh",
     change_note: str = "",
+    hides_references: bool = False,
     user: User | None = None,
 ) -> DatasetVersion:
     """Streams validated samples into a new version. The first version names the dataset.
 
-    Raises InputError if the label or content is an earlier version's, or the target differs.
+    Raises InputError if the label or content is an earlier version's, or the dataset has
+    another target language, or shows references that are to be hidden.
     """
-    details = {"name": name, "description": description, "target_language": target_language}
+    details: dict[str, Any] = {
+        "name": name,
+        "description": description,
+        "target_language": target_language,
+    }
     dataset, _ = Dataset.objects.select_for_update(no_key=True).get_or_create(
-        key=key, defaults=details
+        key=key, defaults=details | {"hides_references": hides_references}
     )
+    if hides_references and not dataset.hides_references:
+        raise InputError(WOULD_REVEAL)
     if mismatch := other_target(dataset, target_language):
         raise InputError(mismatch)
     if clash := clashing_version(key, label=label, content_sha256=content_sha256):

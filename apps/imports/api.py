@@ -1,6 +1,5 @@
 """The import routes. A view with a `kind` serves both datasets and submissions."""
 
-import json
 from typing import Any
 from uuid import UUID
 
@@ -15,13 +14,16 @@ from rest_framework.views import APIView
 from apps.accounts.roles import current_user
 from apps.datasets.models import DatasetVersion
 from apps.imports import serializers
-from apps.imports.commits import commit, require_valid
+from apps.imports.commits import commit, require_valid, translations_of
+from apps.imports.deriving import derive_dataset
 from apps.imports.jobs import all_jobs, queue_commit
 from apps.imports.models import CommitJob, Kind, Report
 from apps.imports.serializers import ImportJobSerializer, ImportReportSerializer
 from apps.imports.uploads import disk_faults, prepare_path, prepare_upload
-from apps.imports.validation import derive_dataset, validate, validate_as_given
-from apps.runs.selection import SelectionSerializer
+from apps.imports.validation import validate, validate_as_given
+from apps.runs.judging.forecast import forecast
+from apps.runs.judging.serializers import ForecastSerializer
+from apps.runs.selection import SelectionSerializer, resolve_selection
 from translateeval.core.messages import InputError, Message
 from translateeval.web.api import faults
 from translateeval.web.queries import read_body, read_query
@@ -102,7 +104,10 @@ class Derive(APIView):
 class ReportDetail(APIView):
     @extend_schema(responses=ImportReportSerializer)
     def get(self, request: Request, id: UUID) -> Response:
-        return _reply(get_object_or_404(Report, pk=id))
+        report = get_object_or_404(Report, pk=id)
+        if not report.upload.is_open_to(current_user(request)):
+            report.content["preview"] = None
+        return _reply(report)
 
 
 class Validate(APIView):
@@ -127,7 +132,7 @@ class QueueCommit(APIView):
                 fault = next(faults(given.errors, [], request.data))
                 place = ".".join(map(str, fault["loc"]))
                 return Response({"detail": f"{place}: {fault['msg']}"}, status=422)
-            selection = json.loads(json.dumps(given.validated_data, default=str))
+            selection = dict(given.data)
         job = queue_commit(report=report, selection=selection, user=current_user(request))
         return Response(ImportJobSerializer(job).data, status=202)
 
@@ -139,12 +144,23 @@ def _takes_selection(report: Report, *, is_given: bool) -> bool:
     return job is None or (is_given and job.phase == CommitJob.Phase.FAILED)
 
 
+class Estimate(APIView):
+    @extend_schema(request=SelectionSerializer, responses=ForecastSerializer(many=True))
+    def post(self, request: Request, id: UUID) -> Response:
+        """What each chosen judge would be asked, and would cost, for a validated submission."""
+        selection = read_body(request, SelectionSerializer)
+        report = get_object_or_404(Report, pk=id, upload__kind=Kind.SUBMISSION)
+        require_valid(report)
+        with disk_faults():
+            forecasts = forecast(translations_of(report), resolve_selection(selection))
+        return Response(ForecastSerializer(forecasts, many=True).data)
+
+
 class JobList(APIView):
     @extend_schema(parameters=[serializers.JobQuery], responses=ImportJobSerializer(many=True))
     def get(self, request: Request) -> Response:
-        jobs = all_jobs().defer("report__content", "report__manifest")
         limit = read_query(request, serializers.JobQuery)["limit"]
-        return Response(ImportJobSerializer(jobs[:limit], many=True).data)
+        return Response(ImportJobSerializer(all_jobs()[:limit], many=True).data)
 
 
 class JobDetail(APIView):

@@ -51,11 +51,23 @@ def commit(*, report: Report, selection: Mapping[str, Any], user: User | None) -
     return dict(locked.outcome)
 
 
-def _publish(report: Report, selection: Mapping[str, Any], user: User | None) -> None:
+def translations_of(report: Report) -> list[tuple[DatasetVersion, Iterator[tuple[int, str]]]]:
+    """A validated submission's positions and translations, for each of its versions."""
+    return [
+        (part.version, ((record.position, record.translation) for record in part.records))
+        for part in _predictions(report, _scans(report))
+    ]
+
+
+def _scans(report: Report) -> list[Scan]:
     found = {str(scan.pk): scan for scan in report.upload.scans.filter(pk__in=report.scan_ids)}
     if len(found) < len(report.scan_ids):
         raise InputError(EXPIRED)
-    scans = [found[scan_id] for scan_id in report.scan_ids]
+    return [found[scan_id] for scan_id in report.scan_ids]
+
+
+def _publish(report: Report, selection: Mapping[str, Any], user: User | None) -> None:
+    scans = _scans(report)
     size = sum(scan.spool.stat().st_size for scan in scans)
     require_room(settings.HOME.path, DATABASE_GROWTH * size)
     if report.kind == Kind.DATASET:
@@ -82,6 +94,7 @@ def _publish_version(report: Report, scan: Scan, user: User | None) -> DatasetVe
         label=manifest["version_label"],
         change_note=manifest["change_note"],
         content_sha256=scan.figures["content_sha256"],
+        hides_references=report.upload.hides_references,
         samples=_records(scan, SampleRecord),
         user=user,
     )
@@ -91,7 +104,13 @@ def _publish_run(
     report: Report, scans: list[Scan], selection: Mapping[str, Any], user: User | None
 ) -> dict[str, str]:
     chosen = resolve_selection(selection)
-    predictions = [
+    run = create_run(manifest=report.manifest, predictions=_predictions(report, scans), user=user)
+    evaluation = start_evaluation(run=run, selection=chosen, user=user)
+    return {"submission_id": str(run.pk), "task_id": str(evaluation.pk)}
+
+
+def _predictions(report: Report, scans: list[Scan]) -> list[Predictions]:
+    return [
         Predictions(
             DatasetVersion.objects.get(pk=row["dataset_version_id"]),
             row["predictions_sha256"],
@@ -99,9 +118,6 @@ def _publish_run(
         )
         for row, scan in zip(report.content["datasets"], scans, strict=True)
     ]
-    run = create_run(manifest=report.manifest, predictions=predictions, user=user)
-    evaluation = start_evaluation(run=run, selection=chosen, user=user)
-    return {"submission_id": str(run.pk), "task_id": str(evaluation.pk)}
 
 
 def _records(scan: Scan, kind: type[T]) -> Iterator[T]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from apps.datasets.models import Dataset, DatasetVersion
-from apps.datasets.services import clashing_version, other_target
+from apps.datasets.services import WOULD_REVEAL, clashing_version, other_target
 from apps.imports.models import Report
 from apps.imports.scans import scan_dataset
 from translateeval.core.formats.faults import Fault, Findings
@@ -18,6 +18,11 @@ def judge_dataset(report: Report, given: Mapping[str, Any], findings: Findings) 
     reading = dataset_reading(_with_languages(given, report, dataset), findings)
     if dataset and (mismatch := other_target(dataset, reading.target_language)):
         findings.error(Fault("manifest", mismatch, facts={"field": "target_language"}))
+    if report.upload.derived_from:
+        # Other columns or a preview could bring hidden references to light.
+        reading = dataset_reading({"target_language": reading.target_language}, findings)
+    if report.upload.hides_references and dataset and not dataset.hides_references:
+        findings.error(Fault("manifest", WOULD_REVEAL, facts={"field": "dataset_key"}))
     if findings.error_count:
         return
     base = dataset.versions.order_by("-created_at").first() if dataset else None
@@ -27,7 +32,7 @@ def judge_dataset(report: Report, given: Mapping[str, Any], findings: Findings) 
     diff, preview = figures.pop("diff"), figures.pop("preview")
     report.manifest = manifest | {"target_language": reading.target_language}
     report.scan_ids = [str(scan.pk)]
-    report.content["preview"] = preview
+    report.content["preview"] = None if report.upload.derived_from else preview
     report.content["summary"] = {
         "dataset_key": manifest["dataset_key"],
         "name": dataset.name if dataset else manifest["name"],

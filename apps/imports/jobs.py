@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from apps.accounts.models import User
 from apps.imports.commits import commit, require_valid
-from apps.imports.models import CommitJob, Report
+from apps.imports.models import CommitJob, Report, Upload
 from translateeval.core.messages import InputError, Message
 from translateeval.web.locks import held_keys, holding, lock_key
 from translateeval.web.queues import IMPORTS, send
@@ -25,15 +25,24 @@ Phase = CommitJob.Phase
 
 
 def all_jobs() -> QuerySet[CommitJob]:
-    return CommitJob.objects.select_related("report__upload").order_by("-created_at")
+    """Newest first, without the bulky parts of their reports."""
+    bulky = ("report__given", "report__manifest", "report__content", "report__upload__staged")
+    return CommitJob.objects.select_related("report__upload").defer(*bulky).order_by("-created_at")
+
+
+def job_under_way(upload: Upload) -> CommitJob | None:
+    """The job that is committing these files, or has done so."""
+    return all_jobs().filter(report__upload=upload).exclude(phase=Phase.FAILED).first()
 
 
 @transaction.atomic
 def queue_commit(*, report: Report, selection: Mapping[str, Any], user: User) -> CommitJob:
     """The report's one job. A failed one is queued again, with its old selection if none is new."""
     require_valid(report)
+    summary = report.content["summary"]
+    title = summary.get("run_name") or f"{summary['name']} · {summary['version_label']}"
     job, is_new = CommitJob.objects.get_or_create(
-        report=report, defaults={"selection": selection, "created_by": user}
+        report=report, defaults={"title": title, "selection": selection, "created_by": user}
     )
     is_retry = CommitJob.objects.filter(pk=job.pk, phase=Phase.FAILED).update(
         phase=Phase.QUEUED,

@@ -2,10 +2,12 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import pgettext_lazy
 
-from apps.accounts.models import Authored
+from apps.accounts.models import Authored, Role, User
+from apps.datasets.models import Dataset
 from translateeval.core.formats.text import File
 from translateeval.web.tables import Entry
 
@@ -21,12 +23,21 @@ class Upload(Authored):
     kind = models.CharField(max_length=16, choices=Kind)
     title = models.TextField(help_text="The name of the file or folder that was given")
     staged = models.JSONField(default=dict, help_text="The name on disk of each file, by its own")
+    derived_from = models.ForeignKey(Dataset, models.PROTECT, null=True, related_name="+")
     used_at = models.DateTimeField(
         default=timezone.now, null=True, db_index=True, help_text="Null once the folder is removed"
     )
 
     def __str__(self) -> str:
         return self.title
+
+    def is_open_to(self, user: User) -> bool:
+        """Whether the user may look into the files, whose references may be meant to be hidden."""
+        return user.pk == self.created_by_id or user.role >= Role.ADMINISTRATOR
+
+    @property
+    def hides_references(self) -> bool:
+        return bool(self.derived_from and self.derived_from.hides_references)
 
     @property
     def folder(self) -> Path:
@@ -66,16 +77,19 @@ class Report(Authored):
 
     upload = models.ForeignKey(Upload, models.CASCADE, related_name="reports")
     status = models.CharField(max_length=16, choices=Status)
-    manifest = models.JSONField()
+    given = models.JSONField(
+        default=dict, help_text="The manifest as it was given, for the form to show again"
+    )
+    manifest = models.JSONField(help_text="The same with its defaults filled in, if it is sound")
     content = models.JSONField(help_text="The API's `report`, with its messages untranslated")
     scan_ids = models.JSONField(default=list, help_text="What to publish, for each dataset")
     outcome = models.JSONField(default=dict, help_text="The reply to the commit")
 
     def __str__(self) -> str:
-        summary = self.content.get("summary", {})
-        if "version_label" in summary:
-            return f"{summary['name']} · {summary['version_label']}"
-        return str(summary.get("run_name", self.upload.title))
+        return self.upload.title
+
+    def get_absolute_url(self) -> str:
+        return reverse(f"import-{self.kind}-form", args=[self.pk])
 
     @property
     def kind(self) -> str:
@@ -93,6 +107,7 @@ class CommitJob(Authored):
     ACTIVE = (Phase.QUEUED, Phase.VALIDATING, Phase.WRITING)
 
     report = models.OneToOneField(Report, models.CASCADE, related_name="job")
+    title = models.TextField(default="", help_text="The name of the run or version")
     phase = models.CharField(max_length=16, choices=Phase, default=Phase.QUEUED, db_index=True)
     selection = models.JSONField(default=dict)
     starts = models.PositiveSmallIntegerField(default=0, help_text="Since it was last queued")
@@ -101,7 +116,16 @@ class CommitJob(Authored):
     finished_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
-        return str(self.report)
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        """Where to go on: what was imported, or else the report."""
+        outcome = self.report.outcome
+        if "task_id" in outcome:
+            return f"/queue?task_id={outcome['task_id']}"
+        if outcome:
+            return f"/dataset-versions/{outcome['dataset_version_id']}"
+        return self.report.get_absolute_url()
 
     @property
     def is_active(self) -> bool:

@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
 from apps.accounts.tokens import OWNER
+from apps.datasets.models import Dataset
 from apps.imports.configuration import import_folders, keep_time, limits
 from apps.imports.models import CommitJob, Kind, Report, Upload
 from translateeval.core.formats.drafts import draft_dataset, draft_submission
@@ -28,6 +29,10 @@ def prepare_upload(*, kind: str, files: Sequence[tuple[str, IO[bytes]]], user: U
     """A draft from named streams. Raises InputError if they cannot be staged."""
     title = files[0][0].partition("/")[0]
     return prepare(kind, title, lambda folder: stage_uploads(files, folder, limits()), user)
+
+
+def may_give_paths(user: User) -> bool:
+    return user.username == OWNER or bool(import_folders())
 
 
 def prepare_path(*, kind: str, path: str, user: User) -> Report:
@@ -47,10 +52,18 @@ def prepare_path(*, kind: str, path: str, user: User) -> Report:
     return prepare(kind, title, lambda folder: stage_path(source, folder, limits()), user)
 
 
-def prepare(kind: str, title: str, stage: Callable[[Path], list[File]], user: User) -> Report:
+def prepare(
+    kind: str,
+    title: str,
+    stage: Callable[[Path], list[File]],
+    user: User,
+    derived_from: Dataset | None = None,
+) -> Report:
     """A draft from the files that `stage` puts in the folder that it is given."""
     # The row comes first, so that the files expire even if this process dies.
-    upload = Upload.objects.create(kind=kind, title=title.replace("\0", ""), created_by=user)
+    upload = Upload.objects.create(
+        kind=kind, title=title.replace("\0", ""), derived_from=derived_from, created_by=user
+    )
     try:
         with disk_faults():
             upload.folder.mkdir(mode=0o700, parents=True)
@@ -66,8 +79,14 @@ def prepare(kind: str, title: str, stage: Callable[[Path], list[File]], user: Us
     upload.staged = {file.name: file.path.name for file in draft.files}
     upload.save(update_fields=["staged"])
     content = {"valid": False, **Findings().to_json(), **draft.facts}
+    if derived_from:
+        content["preview"] = None
     return upload.reports.create(
-        status=Report.Status.DRAFT, manifest=draft.manifest, content=content, created_by=user
+        status=Report.Status.DRAFT,
+        given=draft.manifest,
+        manifest=draft.manifest,
+        content=content,
+        created_by=user,
     )
 
 
@@ -87,6 +106,11 @@ def disk_fault(cause: str) -> Message:
         "The server could not read or store the files: %(cause)s. Nothing was imported.",
         cause=cause,
     )
+
+
+def require_access(upload: Upload, user: User) -> None:
+    if not upload.is_open_to(user):
+        raise PermissionDenied(_("Only its author or an administrator may open this import."))
 
 
 def keep_alive(upload: Upload) -> None:

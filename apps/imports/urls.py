@@ -1,7 +1,8 @@
-from django.urls import URLPattern, path
+from django.urls import path
 
 from apps.imports import api as routes
 from apps.imports.models import Kind
+from apps.imports.pages import views
 
 _FOR_EACH_KIND = {
     "prepare": routes.Prepare,
@@ -22,7 +23,26 @@ api = [
     path("import-reports/<uuid:id>", routes.ReportDetail.as_view()),
     path("import-reports/<uuid:id>/validate", routes.Validate.as_view()),
     path("import-reports/<uuid:id>/commit-job", routes.QueueCommit.as_view()),
+    path("import-reports/<uuid:id>/estimate", routes.Estimate.as_view()),
     path("import-commit-jobs", routes.JobList.as_view()),
     path("import-commit-jobs/<uuid:id>", routes.JobDetail.as_view()),
 ]
-pages: list[URLPattern] = []
+
+_SECTIONS = {Kind.DATASET.value: "datasets", Kind.SUBMISSION.value: "runs"}
+
+pages = [
+    *(
+        path(f"{section}/import", views.start, {"kind": kind}, name=f"import-{kind}")
+        for kind, section in _SECTIONS.items()
+    ),
+    *(
+        path(f"{section}/import/<uuid:id>", views.form, {"kind": kind}, name=f"import-{kind}-form")
+        for kind, section in _SECTIONS.items()
+    ),
+    path("imports/reports/<uuid:id>/check", views.check, name="import-check"),
+    path("imports/reports/<uuid:id>/estimate", views.estimate, name="import-estimate"),
+    path("imports/options", views.options, name="import-options"),
+    path("imports/progress", views.progress, name="import-progress"),
+    path("imports/jobs/<uuid:id>", views.job_state, name="import-job"),
+    path("imports/jobs/<uuid:id>/retry", views.retry, name="import-retry"),
+]

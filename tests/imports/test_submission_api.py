@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from apps.accounts.models import User
+from apps.datasets.models import Dataset, Sample
 from apps.methods.models import Option
 from apps.runs.models import Evaluation, Prediction, Run
 from tests.builders import finished
@@ -12,6 +14,7 @@ from tests.imports.flow import (
     SAMPLES,
     bleu,
     codes,
+    dataset_report,
     ended,
     publish,
     queue,
@@ -138,3 +141,29 @@ def test_language_detection_is_settled_at_validation(api):
     for mode, expected in ("auto_detect", True), ("default", False):
         report = run_report(api, inference={"platform": "x", "mode": mode})
         assert report["report"]["summary"]["detects_language"] is expected
+
+
+def test_a_derived_dataset_keeps_hidden_references_hidden(api):
+    version = publish(api)["dataset_version_id"]
+    publish(api, SAMPLES[1:], dataset_key="open")
+    Dataset.objects.filter(key="demo").update(hides_references=True)
+    api.force_authenticate(User.objects.create(username="editor", is_staff=True))
+    body = {"dataset_version_id": version, "languages": ["de"]}
+    derived = api.post("/api/dataset-imports/derive", body).json()
+    swap = {"columns": {"source_text": "reference", "reference": "source"}}
+    swapped = validate(api, derived, derived["manifest"] | swap)
+    assert "渡船" not in str([derived, swapped])
+    into_open = derived["manifest"] | {"dataset_key": "open", "version_label": "v2"}
+    assert codes(validate(api, derived, into_open)) == ["manifest"]
+    ended(api, queue(api, swapped))
+    assert Dataset.objects.get(key="demo-de").hides_references
+    assert Sample.objects.get(version__dataset__key="demo-de").source == "Fähre"
+
+
+def test_another_editor_cannot_look_into_an_upload(api):
+    report = dataset_report(api)
+    assert "渡船" in str(report["report"]["preview"])
+    api.force_authenticate(User.objects.create(username="editor", is_staff=True))
+    assert "渡船" not in str(api.get(f"/api/import-reports/{report['id']}").json())
+    again = api.post(f"/api/import-reports/{report['id']}/validate", {"manifest": {}})
+    assert again.status_code == 403

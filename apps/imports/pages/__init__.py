@@ -1,0 +1,1 @@
+"""The import forms, and the progress of commits."""

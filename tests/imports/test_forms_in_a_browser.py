@@ -1,0 +1,121 @@
+import json
+import re
+
+from playwright.sync_api import expect
+
+from apps.datasets.models import DatasetVersion, Sample
+from apps.methods.models import Option
+from apps.runs.models import Run
+from tests.formats.reading import jsonl
+from tests.imports.flow import PREDICTIONS, RUN, SAMPLES, ended, publish, queue, run_report
+
+
+def choose(page, address, files):
+    page.goto(address)
+    given = [{"name": n, "mimeType": "text/plain", "buffer": t.encode()} for n, t in files.items()]
+    page.get_by_label("Choose files").set_input_files(given)
+
+
+def import_when_ready(page, button, address):
+    expect(page.get_by_text("Ready to import")).to_be_visible()
+    page.get_by_role("button", name=button).click()
+    expect(page).to_have_url(re.compile(address))
+
+
+def test_a_dropped_table_is_mapped_over_its_preview_and_published(page):
+    page.goto("/datasets/import")
+    dropped = page.evaluate_handle(
+        "text => { const d = new DataTransfer(); d.items.add(new File([text], 'Ferries.csv')); "
+        "return d }",
+        "Nr;Deutsch;Chinesisch;Thema\n1;<b>Fähre</b>;渡船;Reise\n",
+    )
+    page.dispatch_event("#drop", "drop", {"dataTransfer": dropped})
+    expect(page.locator("#report")).to_contain_text("No column was recognised as Source.")
+    expect(page.locator("#preview")).to_contain_text("<b>Fähre</b>")
+    expect(page.get_by_role("button", name="Publish this version")).to_be_disabled()
+    for column, role in ("Nr", "Sample id"), ("Deutsch", "Source"), ("Chinesisch", "Reference"):
+        page.get_by_label(column).select_option(label=role)
+    expect(page.locator("#report")).to_contain_text("which language")
+    page.get_by_label("Source language", exact=True).fill("de")
+    page.get_by_label("Version label").fill("first")
+    expect(page.get_by_text("Ready to import")).to_be_visible()
+    page.reload()
+    expect(page.get_by_label("Version label")).to_have_value("first")
+    import_when_ready(page, "Publish this version", "/dataset-versions/")
+    assert DatasetVersion.objects.get().dataset.key == "Ferries"
+    stored = Sample.objects.values_list("sample_id", "language", "source", "reference", "tags")
+    assert list(stored) == [("1", "de", "<b>Fähre</b>", "渡船", {"Thema": "Reise"})]
+
+
+def test_a_folder_of_texts_may_take_a_second_reference(page, tmp_path):
+    for name, text in {"a.khm": "ភ្នំ", "a.zho-CN": "山东", "a.zho-TW": "山東"}.items():
+        (tmp_path / name).write_text(text)
+    page.goto("/datasets/import")
+    page.get_by_label("Choose a folder").set_input_files(tmp_path)
+    expect(page.locator("#report")).to_contain_text("Left out")
+    page.get_by_label("a.zho-TW: Read as").select_option("reference")
+    expect(page.locator("#report")).not_to_contain_text("Left out")
+    import_when_ready(page, "Publish this version", "/dataset-versions/")
+    assert Sample.objects.get().references == ["山东", "山東"]
+
+
+def test_a_refused_file_is_explained_in_place(page):
+    choose(page, "/datasets/import", {"a.zip": "not a zip"})
+    expect(page.locator("#refusal")).to_contain_text("a.zip: The file is damaged")
+
+
+def test_predictions_are_described_from_the_lists_mended_and_scored(page, api):
+    fitting = publish(api)
+    publish(api, SAMPLES[:1], version_label="v2")
+    rows = jsonl([PREDICTIONS[0], {"sample_id": "a", "translation_zh": ""}])
+    partial = json.dumps({"run_name": "From the file", "harness": {"kept": 1}})
+    choose(page, "/runs/import", {"out.jsonl": rows, "result_info.json": partial})
+    expect(page.locator("#report")).to_contain_text("Model is required.")
+    expect(page.get_by_label("Run name")).to_have_value("From the file")
+
+    Option.objects.create(
+        category="device", value="b7", label="Board seven", platform="axera", sdk="pulsar"
+    )
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(page.locator("#options-device")).to_contain_text("Board seven")
+    page.get_by_role("combobox", name="Device").fill("seven")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    page.get_by_role("combobox", name="Model").fill("unlisted")
+    page.get_by_label("Dataset version").select_option(label="Demo · v2 (1)")
+    page.get_by_role("button", name="Use that version").click()
+    expect(page.get_by_label("Content hash")).to_have_value(fitting["content_sha256"])
+    page.get_by_role("button", name="Allow them").click()
+    import_when_ready(page, "Import and score", "/queue")
+    run = Run.objects.get()
+    assert (run.model_family, run.device, run.platform, run.sdk) == (
+        "unlisted",
+        "b7",
+        "axera",
+        "pulsar",
+    )
+    assert run.manifest["harness"] == {"kept": 1}
+    assert run.evaluations.get().dataset_jobs.get().evaluator_jobs.count() == 2
+
+
+def test_the_offer_of_a_derived_dataset_can_be_taken(page, api):
+    publish(api)
+    choose(page, "/runs/import", {"out.th.txt": "山路关闭\n", "result_info.json": json.dumps(RUN)})
+    page.get_by_role("button", name="Derive it and use it").click()
+    import_when_ready(page, "Import and score", "/queue")
+    assert Run.objects.get().prediction_sets.get().version.dataset.key == "demo-th"
+
+
+def test_a_failed_import_is_found_in_the_header_and_retried(page, api):
+    publish(api)
+    profile = api.get("/api/evaluator-profiles").json()[0]
+    selection = {"evaluators": [{"evaluator_revision_id": profile["revisions"][0]["id"]}]}
+    api.patch(f"/api/evaluator-profiles/{profile['id']}", {"enabled": False})
+    ended(api, queue(api, run_report(api), selection))
+    api.patch(f"/api/evaluator-profiles/{profile['id']}", {"enabled": True})
+    page.goto("/datasets")
+    page.get_by_text("Import progress").click()
+    expect(page.locator("#import-progress")).to_contain_text("is disabled")
+    page.get_by_role("button", name="Retry").click()
+    expect(page).to_have_url(re.compile("/queue"))
+    assert Run.objects.count() == 1
