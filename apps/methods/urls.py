@@ -1,4 +1,4 @@
-from django.urls import path
+from django.urls import path, re_path
 from django.views.generic import RedirectView
 
 from apps.methods import api as routes
@@ -9,7 +9,8 @@ api = [
 ]
 
 pages = [
-    path(
-        "admin/methods/", RedirectView.as_view(pattern_name="admin:methods_modeloption_changelist")
+    re_path(
+        "^admin/methods/?$",
+        RedirectView.as_view(pattern_name="admin:methods_modeloption_changelist"),
     ),
 ]

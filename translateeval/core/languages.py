@@ -7,7 +7,7 @@ from babel import Locale
 from babel.core import get_global
 
 # CLDR lists these as aliases, but under the other code they would lose their own name.
-_DISTINCT = {"tl", "sh", "tw", "no"}
+_DISTINCT = {"tl": "tl", "tgl": "tl", "sh": "sh", "hbs": "sh", "tw": "tw", "twi": "tw", "no": "no"}
 
 
 @cache
@@ -15,12 +15,15 @@ def _locale(interface: str) -> Locale:
     return Locale("zh" if interface.startswith("zh") else "en")
 
 
+def _standard(language: str) -> str:
+    """CLDR's code for it, with a region if it stands for a variety: Dari, `prs`, is `fa_AF`."""
+    return str(_DISTINCT.get(language) or get_global("language_aliases").get(language, language))
+
+
 def language_tag(code: str) -> str:
     """The BCP 47 form for a `lang` attribute: `khm_khmr` is `km-khmr`."""
     language, *rest = re.split("[-_]", code.lower())
-    if language not in _DISTINCT:
-        language = get_global("language_aliases").get(language, language).split("_")[0]
-    return "-".join([language, *rest])
+    return "-".join([_standard(language).split("_")[0], *rest])
 
 
 @lru_cache(maxsize=4096)
@@ -28,7 +31,8 @@ def language_name(code: str, interface: str = "en") -> str:
     """The name in English or Chinese, with any region or unusual script. Else the code itself."""
     locale = _locale(interface)
     language, *rest = language_tag(code).split("-")
-    name = locale.languages.get(language)
+    variety = _standard(re.split("[-_]", code.lower())[0])
+    name = locale.languages.get(variety) or locale.languages.get(language)
     if name is None:
         return code
     usual_script = get_global("likely_subtags").get(language, "").lower().split("_")[1:2]

@@ -8,7 +8,7 @@ from translateeval.core.identification import Confusion, Identification
 
 MAX_LABELS = 300
 # Cells fill about this width, within sizes that keep labels legible and squares modest.
-WIDTH, SMALLEST_CELL, LARGEST_CELL = 900, 13, 48
+WIDTH, SMALLEST_CELL, LARGEST_CELL = 640, 12, 48
 # A cell of this size has room for its count.
 COUNTED_CELL = 36
 

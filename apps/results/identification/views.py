@@ -14,10 +14,11 @@ from translateeval.web.queries import read_query
 
 SORTS = ["recall_overall", "recall", "precision", "coverage", "sample_count", "source_language"]
 MISTAKES_SHOWN = 12
+FEW_LABELS = 12
 
 
 class IdentificationQuery(serializers.Serializer):
-    languages = serializers.ChoiceField(["confused", "all"], default="confused")
+    languages = serializers.ChoiceField(["confused", "all"], default="")
     sort = serializers.ChoiceField(SORTS, default="recall_overall")
     direction = direction_field("asc")
 
@@ -29,9 +30,9 @@ def identification(request: HttpRequest, id: UUID) -> HttpResponse:
     query = read_query(request, IdentificationQuery)
     figures = identification_of(job.dataset_job.prediction_set)
 
-    codes = figures.labels
-    if query["languages"] == "confused" and figures.mistakes:
-        codes = confused_languages(figures)
+    languages = query["languages"] or ("all" if len(figures.labels) <= FEW_LABELS else "confused")
+    is_grouped = languages == "confused" and bool(figures.mistakes)
+    codes = confused_languages(figures) if is_grouped else figures.labels
     rows = [row for row in figures.by_language if row.sample_count]
     known = [row for row in rows if getattr(row, query["sort"]) is not None]
     known.sort(key=lambda row: getattr(row, query["sort"]), reverse=query["direction"] == "desc")
@@ -39,6 +40,7 @@ def identification(request: HttpRequest, id: UUID) -> HttpResponse:
         "job": job,
         "query": query,
         "figures": figures,
+        "is_grouped": is_grouped,
         "picture": picture_of(figures, codes),
         "left_out": len(figures.labels) - len(codes),
         "mistakes": figures.mistakes[:MISTAKES_SHOWN],

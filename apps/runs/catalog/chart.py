@@ -74,8 +74,8 @@ def chart_of(progress: Progress) -> Chart:
 def _ticks(low: float, high: float, *, smallest_span: float) -> list[float]:
     """Round numbers around the values. `smallest_span` keeps a trifle from looking like a leap."""
     span = max(high - low, smallest_span)
-    unit = 10 ** math.floor(math.log10(span / 5))
-    step = next(size * unit for size in (1, 2, 5, 10) if size * unit >= span / 5)
+    unit = 10 ** math.floor(math.log10(span / 8))
+    step = next(size * unit for size in (1, 2, 5, 10) if size * unit >= span / 8)
     first, last = math.floor(low / step), math.ceil(high / step)
     first = min(first, last - math.ceil(span / step))
     if first < 0 <= low:

@@ -15,7 +15,7 @@ from apps.runs.catalog.selectors import newest_results
 from apps.runs.models import EvaluatorJob, Run, Status, Summary
 
 NUMBER = re.compile(r"([0-9]+(?:\.[0-9]+)?)")
-SET_UP = ("platform", "device", "sdk", "sdk_version", "precision", "mode")
+SET_UP = ("device", "precision", "mode", "platform", "sdk", "sdk_version")
 RUN = "dataset_job__evaluation__run"
 VERSION = "dataset_job__prediction_set__version"
 
@@ -153,12 +153,19 @@ def _natural(name: str) -> list[Any]:
     return [float(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
+def _count_distinct(runs: Sequence[Run], fields: Sequence[str]) -> int:
+    return len({tuple(getattr(run, name) for name in fields) for run in runs})
+
+
 def _series(points: Sequence[Point], checkpoints: Sequence[str]) -> list[Series]:
     """A series for each set-up, labelled with what sets it apart from the others."""
     runs: list[Run] = [point.job.run for point in points]
-    fields = [name for name in SET_UP if len({getattr(run, name) for run in runs}) > 1]
+    fields: list[str] = []
+    for name in SET_UP:
+        if _count_distinct(runs, [*fields, name]) > _count_distinct(runs, fields):
+            fields.append(name)
     # Two versions of a model may each have a `step-1000`.
-    if len({(run.model_version, run.checkpoint_name) for run in runs}) > len(checkpoints):
+    if _count_distinct(runs, ["model_version", "checkpoint_name"]) > len(checkpoints):
         fields.insert(0, "model_version")
     place_of = {name: place for place, name in enumerate(checkpoints)}
     grouped: dict[tuple[str, ...], list[list[Point]]] = defaultdict(
