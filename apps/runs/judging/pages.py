@@ -10,6 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_http_methods, require_POST
 
+from apps.accounts.roles import current_user
 from apps.evaluators.forms import TemplatesForm
 from apps.evaluators.models import Evaluator
 from apps.evaluators.types.judge import JudgeType
@@ -75,7 +76,7 @@ def trial(request: HttpRequest) -> HttpResponse:
         return render(request, "judging/trial.html", {"form": form})
     given = form.cleaned_data
     if given["predictions"]:
-        samples = spread_samples(given["predictions"], given["count"])
+        samples = spread_samples(given["predictions"], given["count"], current_user(request))
     else:
         samples = [typed_sample(given)]
     revision = given["judge"].newest

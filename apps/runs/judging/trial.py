@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from apps.accounts.models import User
 from apps.evaluators.keys import key_for
 from apps.evaluators.models import Revision
 from apps.runs.judging.inputs import stored_inputs
@@ -31,8 +32,15 @@ def typed_sample(given: Mapping[str, str]) -> JudgeInput:
     return JudgeInput(*languages, given["source_text"], (given["reference"],), given["translation"])
 
 
-def spread_samples(predictions: PredictionSet, count: int) -> list[JudgeInput]:
+def spread_samples(predictions: PredictionSet, count: int, user: User) -> list[JudgeInput]:
     """Evenly spaced, so that they differ in language, and the same at each try."""
+    if not predictions.version.dataset.shows_references_to(user):
+        raise InputError(
+            Message(
+                "This dataset hides its references, "
+                "so only an administrator can try a prompt on it."
+            )
+        )
     total = predictions.version.sample_count
     positions = {(2 * place + 1) * total // (2 * count) for place in range(count)}
     return list(stored_inputs(predictions, list(positions)).values())

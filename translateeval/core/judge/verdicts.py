@@ -134,18 +134,17 @@ def _agreed_verdict(objects: list[_Object | None]) -> Verdict | Message:
         return Message("The answer holds no JSON object with a score.")
     scores = [score for verdict in verdicts for score in verdict.scores]
     for score in scores:
-        if type(score) not in (int, float) or not SCORE_MIN <= score <= SCORE_MAX:
+        # Text is not quoted back: it may hold a reference that the reader must not see.
+        if type(score) not in (int, float):
+            return Message("The score must be a bare JSON number, without quotes.")
+        if not SCORE_MIN <= score <= SCORE_MAX:
             return Message(
-                "The score must be a number from 0 to 10, not %(score)s.", score=_text(score)[:40]
+                "The score must be a number from 0 to 10, not %(score)s.", score=str(score)[:40]
             )
     if len(set(scores)) > 1:
         return Message("The answer holds verdicts that disagree.")
     reason = verdicts[-1].get("reason")
     if not isinstance(reason, str):
-        reason = "" if reason is None else _text(reason)
+        reason = "" if reason is None else json.dumps(reason, ensure_ascii=False)
     # abs: -0.0 is in range, and would be shown with its sign.
     return Verdict(abs(float(scores[0])), storable(reason))
-
-
-def _text(value: object) -> str:
-    return storable(json.dumps(value, ensure_ascii=False))
