@@ -3,8 +3,6 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
-from apps.accounts.models import User
-from apps.datasets.models import Dataset
 from apps.evaluators.keys import key_for
 from apps.evaluators.models import Evaluator, Prompt
 from tests.builders import BLEU, CHRF, score
@@ -66,19 +64,6 @@ def test_an_old_prompt_is_copied_tried_unsaved_and_saved_as_a_new_version(page, 
     page.get_by_role("button", name="Save the version").click()
     expect(page.get_by_text("Saved as version")).to_be_visible()
     assert Prompt.objects.get(name="bare").versions.first().user_template == "JSON\n{translation}"
-
-
-def test_an_editor_cannot_read_hidden_references_by_trying_a_prompt(remote, client):
-    given = {
-        "judge": make_judge(remote).revision.evaluator_id,
-        "predictions": run_of(1).prediction_sets.get().pk,
-        "count": 1,
-        "user_template": "{reference}",
-    }
-    client.force_login(User.objects.create(username="editor", is_staff=True))
-    assert "渡船" in client.post("/settings/prompts/try", given).text
-    Dataset.objects.update(hides_references=True)
-    assert (client.post("/settings/prompts/try", given).status_code, remote.calls) == (400, 1)
 
 
 def test_the_estimate_is_shown_before_submission_and_a_spent_budget_is_raised(page, remote):

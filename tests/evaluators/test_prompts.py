@@ -1,6 +1,8 @@
 import re
 from dataclasses import replace
 
+from apps.accounts.models import User
+from apps.datasets.models import Dataset
 from apps.evaluators.models import PromptVersion
 from apps.runs.models import Judgement
 from tests.builders import score
@@ -66,3 +68,16 @@ def test_trying_a_prompt_shows_messages_and_raw_replies_and_stores_nothing(remot
     assert "no JSON object" in bad["error"]
     assert "dunno" in bad["raw_reply"]
     assert (remote.calls, Judgement.objects.count()) == (2, 0)
+
+
+def test_an_editor_cannot_read_hidden_references_by_trying_a_prompt(remote, client):
+    given = {
+        "judge": make_judge(remote).revision.evaluator_id,
+        "predictions": run_of(1).prediction_sets.get().pk,
+        "count": 1,
+        "user_template": "{reference}",
+    }
+    client.force_login(User.objects.create(username="editor", is_staff=True))
+    assert "渡船" in client.post("/settings/prompts/try", given).text
+    Dataset.objects.update(hides_references=True)
+    assert (client.post("/settings/prompts/try", given).status_code, remote.calls) == (400, 1)
