@@ -8,12 +8,15 @@ from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
+from django.utils.translation import gettext as _
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
+from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
+from apps.accounts.roles import current_user
 from apps.datasets.models import DatasetVersion
 from apps.exports.importable import run_archive, version_archive
 from apps.exports.results import sentence_table, summary_table
@@ -53,7 +56,8 @@ class SentenceExport(APIView):
         """Every sentence that the filters of `items` select, in their order and without paging."""
         query = read_query(request, SentenceExportQuery)
         job = get_object_or_404(EvaluatorJob.objects.in_context(), pk=id)
-        return _table_download(job, sentence_table(job, query), query["format"])
+        table = sentence_table(job, query, current_user(request))
+        return _table_download(job, table, query["format"])
 
 
 class VersionExport(APIView):
@@ -61,6 +65,10 @@ class VersionExport(APIView):
     def get(self, request: Request, id: UUID) -> StreamingHttpResponse:
         """A dataset version in the import format."""
         version = get_object_or_404(DatasetVersion.objects.select_related("dataset"), pk=id)
+        if not version.dataset.shows_references_to(current_user(request)):
+            raise PermissionDenied(
+                _("Only administrators may export a dataset with hidden references.")
+            )
         name = _file_name(version.dataset.key, version.label)
         return _download(version_archive(version), f"{name}.zip", ZIP)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import Func, IntegerField, Max, TextField
 
+from apps.accounts.models import User
 from apps.datasets.models import DatasetVersion, Sample
 from apps.exports.tables import Table
 from apps.exports.workbooks import Cell
@@ -49,22 +50,22 @@ def summary_table(job: EvaluatorJob, threshold: float | None) -> Table:
     return Table("Summary", list(rows[0]), rows)
 
 
-def sentence_table(job: EvaluatorJob, query: Mapping[str, Any]) -> Table:
+def sentence_table(job: EvaluatorJob, query: Mapping[str, Any], user: User) -> Table:
     """Every sentence that the query selects, in its order. Raises InputError before any row."""
     threshold = threshold_for(job, query.get("threshold"))
-    positions = matching_positions(job, query)
+    positions = matching_positions(job, query, user)
     further = [f"reference_{number}" for number in range(2, _most_references(job.version) + 1)]
     tags = _tag_columns(job.version)
 
     def rows() -> Iterator[dict[str, Cell]]:
         for start in range(0, len(positions), BATCH):
-            for sentence in sentences_at(job, positions[start : start + BATCH]):
+            for sentence in sentences_at(job, positions[start : start + BATCH], user):
                 yield _sentence_row(sentence, threshold, further, tags)
 
     columns = [
         *("sample_id", "source_language", "source_text", "reference", *further, "translation"),
         *("score", "verdict", "status", "reason", "error", "scored_by", "cache_hit"),
-        *("predicted_language", *tags),
+        *("flags", "predicted_language", *tags),
     ]
     return Table("Sentences", columns, rows())
 
@@ -99,7 +100,7 @@ def _sentence_row(
         "sample_id": sample.sample_id,
         "source_language": sample.language,
         "source_text": sample.source,
-        "reference": sample.reference,
+        "reference": sample.reference or None,
         **dict(zip(further, sample.extra_references, strict=False)),
         "translation": sentence.prediction.translation,
         "score": score.value,
@@ -109,6 +110,7 @@ def _sentence_row(
         "error": translate(score.error),
         "scored_by": _evaluator_of(sentence.origin) if sentence.origin else None,
         "cache_hit": score.cached,
+        "flags": " ".join(sentence.flags) or None,
         "predicted_language": sentence.prediction.predicted_language or None,
         "tags": json.dumps(sample.tags, ensure_ascii=False) if "tags" in tags else None,
         **{f"tag:{name}": value for name, value in sample.tags.items()},

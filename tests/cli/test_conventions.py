@@ -6,7 +6,7 @@ import sys
 import click
 import pytest
 
-from translateeval.cli.main import COMMANDS, main
+from translateeval.cli.main import main
 from translateeval.cli.options import LanguagePair
 from translateeval.cli.packing import name_files
 
@@ -21,7 +21,7 @@ def leaves(group):
 def test_every_command_has_help_and_json():
     commands = list(filter(None, leaves(main)))
 
-    assert len(commands) >= len(COMMANDS)
+    assert {"serve", "score", "add", "sentences"} <= {command.name for command in commands}
     for command in commands:
         assert command.help, command.name
         assert any("--json" in parameter.opts for parameter in command.params), command.name

@@ -2,6 +2,8 @@ import pytest
 
 from apps.runs.models import Run
 from tests.builders import FERRY, ROAD, make_version
+from tests.judges import make_judge, make_prompt
+from tests.scripted_judge import ScriptedJudge, error
 
 
 @pytest.fixture
@@ -74,6 +76,34 @@ def test_whole_missing_languages_can_be_derived_away(ask, write, tmp_path, versi
 
     assert [row["source_language"] for row in bleu["summary"]["by_language"]] == ["de"]
     assert bleu["corpus_score"] == 100
+
+
+def test_a_judge_is_chosen_by_name_and_scores_from_another_prompt_are_pointed_out(
+    cli, write, version
+):
+    command = ["submit", write("out.txt", "渡船", "山路", "船"), "-d", "news", "-e", "qwen", "--wait"]
+    make_prompt("bare")
+    with ScriptedJudge() as remote:
+        make_judge(remote, "qwen")
+
+        first, second = cli(*command), cli(*command, "--prompt", "bare")
+
+    assert (first.returncode, first.stderr, remote.calls) == (0, "", 3)
+    assert "7.00" in first.stdout
+    assert "3 calls, 330 tokens" in first.stdout
+    assert "Warning: qwen of" in second.stderr
+    assert "prompt" in second.stderr
+
+
+def test_waiting_for_an_evaluation_that_fails_is_status_1_and_no_score(ask, write, version):
+    with ScriptedJudge() as remote:
+        make_judge(remote, "qwen")
+        remote.script = [error(401)]
+        file = write("out.txt", FERRY, ROAD, "船")
+
+        [result] = ask("submit", file, "-d", "news", "-e", "qwen", "--wait", status=1)["results"]
+
+    assert (result["status"], result["summary"]["micro_mean"]) == ("failed", None)
 
 
 def test_warnings_go_to_stderr_and_do_not_block(cli, write, version):

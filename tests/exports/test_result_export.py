@@ -7,8 +7,11 @@ import pytest
 from openpyxl import load_workbook
 from playwright.sync_api import expect
 
+from apps.accounts.models import Role
+from apps.datasets.models import Dataset
 from apps.exports import results
-from tests.builders import FERRY, ROAD, make_run, make_version, result_with, score
+from apps.runs.models import Score
+from tests.builders import FERRY, ROAD, make_run, make_user, make_version, result_with, score
 from translateeval.core.records import SampleRecord
 
 LANGUAGES = ["de", "de", "de", "th", "th", "vi", "vi"]
@@ -139,6 +142,24 @@ def test_a_bad_query_is_refused_before_anything_is_sent(api, job, part, query, s
 def test_an_unknown_result_is_not_found_and_a_stranger_gets_nothing(api, client, job):
     assert api.get(f"/api/evaluator-jobs/{uuid.uuid4()}/items/export").status_code == 404
     assert client.get(f"/api/evaluator-jobs/{job.pk}/items/export").status_code == 401
+
+
+def test_hidden_references_and_reasons_reach_administrators_only(api, client, job):
+    Dataset.objects.update(hides_references=True)
+    Score.objects.update(reason=f"不同于{FERRY}")
+    editor, headers = make_user(Role.EDITOR)
+    version_export = f"/api/dataset-versions/{job.version.pk}/export"
+    assert exported(api, job, "items")[0]["reference"] == FERRY
+    assert api.get(version_export).status_code == 200
+
+    response = client.get(f"/api/evaluator-jobs/{job.pk}/items/export", headers=headers)
+
+    text = b"".join(response.streaming_content).decode()
+    assert "译文1" in text
+    assert FERRY not in text
+    assert client.get(version_export, headers=headers).status_code == 403
+    client.force_login(editor)
+    assert version_export not in client.get(f"/results/{job.pk}").text
 
 
 def test_the_menu_downloads_the_sentences_as_they_are_filtered_now(page, job):

@@ -145,7 +145,7 @@ def connect(url: str | None, token: str | None) -> Iterator[Api]:
             if not server.find(Home.current()):
                 note("Starting a server for this command. `translateeval serve` keeps one running.")
             local = stack.enter_context(server.connect())
-            url, token, temporary = local.url, local.token, local.temporary
+            url, token, temporary = local.url, token or local.token, local.temporary
         url = url.strip().rstrip("/").removesuffix("/api")
         http = httpx.Client(
             headers={"Accept-Language": "en", **_authorization(token)},

@@ -60,6 +60,7 @@ def summary(**flags: Any) -> None:
     metavar="eq|lt|lte|gt|gte VALUE",
     help="Only scores that compare so.",
 )
+@click.option("--flag", metavar="FLAG", help="Only translations with this flag, or with any.")
 @click.option("--tag", metavar="NAME:VALUE", help="Only samples with this tag.")
 @click.option("-q", "--search", "q", metavar="TEXT", help="Only sentences that contain it.")
 @click.option("--sort", metavar="FIELD", help="Such as score or sample_id.  [default: file order]")

@@ -45,8 +45,9 @@ def validate(api: Api, draft: Any, manifest: Mapping[str, Any]) -> Any:
 def require_valid(*reports: Any) -> None:
     """Print the reports' warnings, and raise CommandError with their errors if they have any."""
     for report in reports:
+        subject = f"{report['manifest'].get('run_name')}: " if len(reports) > 1 else ""
         for warning in report["report"]["warnings"]:
-            warn(_describe(warning))
+            warn(_describe(warning) if warning.get("file") else subject + warning["message"])
     if not all(report["report"]["valid"] for report in reports):
         raise _refusal(reports)
 
@@ -54,7 +55,11 @@ def require_valid(*reports: Any) -> None:
 def _refusal(reports: Sequence[Any]) -> CommandError:
     errors = [error for report in reports for error in report["report"]["errors"]]
     count = sum(report["report"]["error_count"] for report in reports)
-    lines = ["Nothing was imported.", *(f"  {_describe(error)}" for error in errors[:_MOST_FAULTS])]
+    noun = "dataset version" if reports[0]["kind"] == "dataset" else "run"
+    lines = [
+        f"No {noun} was imported.",
+        *(f"  {_describe(error)}" for error in errors[:_MOST_FAULTS]),
+    ]
     if count > _MOST_FAULTS:
         lines.append(f"  ... and {count - _MOST_FAULTS:,} more. --json lists up to 1,000.")
     hints = (_HINTS[error["code"]].format(**error) for error in errors if error["code"] in _HINTS)
