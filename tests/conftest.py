@@ -120,8 +120,9 @@ def cli(ledger):
     return run
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """Closed after each module: while it is open, `asyncio.run` cannot be used in this thread."""
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     require(chromium, "Browser tests need Chromium on the PATH")
     with sync_playwright() as playwright:
