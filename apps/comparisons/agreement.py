@@ -9,6 +9,7 @@ from uuid import UUID
 import numpy as np
 from numpy.typing import NDArray
 
+from apps.accounts.models import User
 from apps.comparisons.kept import Jobs, kept
 from apps.comparisons.lookup import closest, find_evaluator, newest_first, setup_of
 from apps.comparisons.measures import headline_measure, rows_of, scored_by_all, scorer_of, scores_on
@@ -98,7 +99,7 @@ class Report:
 
 
 def agreement_between(
-    first: EvaluatorJob, second: EvaluatorJob, query: Mapping[str, Any]
+    first: EvaluatorJob, second: EvaluatorJob, query: Mapping[str, Any], user: User
 ) -> Report | None:
     """None until a worker has answered. Raises InputError if the raters have no run in common."""
     pairs = _shared_results(first, second, query.get("dataset_version_id"), query["submission_id"])
@@ -111,7 +112,9 @@ def agreement_between(
     runs = [{"job": by_id[run.first_job_id][0], "scores": run} for run in figures.runs]
     disagreements = []
     for scores in figures.disagreements:
-        one, other = (sentences_at(job, [scores.position])[0] for job in by_id[scores.first_job_id])
+        one, other = (
+            sentences_at(job, [scores.position], user)[0] for job in by_id[scores.first_job_id]
+        )
         disagreements.append({"sentence": one, "other": other, "scores": scores})
     return Report(first, second, figures, runs, disagreements)
 

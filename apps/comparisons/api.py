@@ -29,7 +29,7 @@ from apps.comparisons.kept import Jobs, patiently
 from apps.comparisons.lookup import find_evaluator, find_results
 from apps.comparisons.matrix import Comparison, break_down, compare
 from apps.comparisons.score_imports import import_upload
-from apps.comparisons.side_by_side import phrases, side_by_side
+from apps.comparisons.side_by_side import phrases, require_references, side_by_side
 from apps.comparisons.tables import FORMATS
 from apps.runs.models import EvaluatorJob, Run
 from translateeval.core.messages import ConflictError, Message
@@ -101,7 +101,7 @@ class CompareSentences(APIView):
         """Two results' sentences side by side, largest losses first."""
         query = read_query(request, queries.SideBySideQuery)
         baseline, candidate = _chosen(query)
-        page = side_by_side(baseline, candidate, query).page
+        page = side_by_side(baseline, candidate, query, current_user(request)).page
         return Response(page_of(serializers.SentencePairSerializer)(page).data)
 
 
@@ -113,6 +113,7 @@ class ComparePhrases(APIView):
         """The references' phrases that one run gets right and the other does not."""
         query = read_query(request, queries.PhraseQuery)
         jobs = _chosen(query)
+        require_references(jobs[0], current_user(request))
         return _when_known(
             lambda: phrases(jobs, by=query["by"], group=query["group"]),
             serializers.PhrasesSerializer,
@@ -174,7 +175,7 @@ class Agreement(APIView):
         query = read_query(request, queries.AgreementQuery)
         first, second = find_rater(query["first"]), find_rater(query["second"])
         return _when_known(
-            lambda: agreement_between(first, second, query),
+            lambda: agreement_between(first, second, query, current_user(request)),
             serializers.AgreementSerializer,
             query["wait"],
         )

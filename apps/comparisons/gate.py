@@ -130,5 +130,6 @@ def _blind_spots(tests: list[GateTest]) -> list[str]:
     if not small:
         return []
     return [
-        _("Too few sentences to show even a large loss: %(places)s.") % {"places": joined(small)}
+        _("Too few distinct references to show even a large loss: %(places)s.")
+        % {"places": joined(small)}
     ]

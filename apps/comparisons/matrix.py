@@ -94,6 +94,10 @@ class Column:
             figures.p(cell.test.p_value),
             _("%(count)s samples") % {"count": f"{cell.test.samples:,}"},
         ]
+        if cell.test.references < cell.test.samples:
+            details.append(
+                _("%(count)s distinct references") % {"count": f"{cell.test.references:,}"}
+            )
         if cell.test.interval:
             bounds = figures.interval(cell.test.interval, of_change=True)
             details.insert(0, _("95%% interval %(bounds)s") % {"bounds": bounds})

@@ -20,7 +20,7 @@ from apps.comparisons.lookup import find_results, newest_first
 from apps.comparisons.matrix import break_down, compare, label_results
 from apps.comparisons.measures import Measure, metric_of
 from apps.comparisons.score_imports import import_upload
-from apps.comparisons.side_by_side import phrases, side_by_side
+from apps.comparisons.side_by_side import Phrases, phrases, side_by_side
 from apps.comparisons.wording import Figures, joined
 from apps.datasets.models import DatasetVersion
 from apps.runs.flags import LABELS
@@ -70,7 +70,7 @@ def _groupings(fixed: list[str], tag_names: list[str] | None, chosen: str) -> li
 def sentences(request: HttpRequest) -> HttpResponse:
     query = read_query(request, queries.SideBySideQuery)
     baseline, candidate = jobs = find_results(query["job"])
-    found = compare(jobs, query)
+    found, user = compare(jobs, query), current_user(request)
     context = {
         "query": query,
         "comparison": found,
@@ -78,10 +78,13 @@ def sentences(request: HttpRequest) -> HttpResponse:
         "cell": found.candidates[0].cells.get(query["group"]),
         "groups": groups_of(baseline.version, query["by"]).names,
         "flag_labels": LABELS,
-        "sides": side_by_side(baseline, candidate, query),
+        "sides": side_by_side(baseline, candidate, query, user),
         "sentence_figures": Figures(baseline.scale, Measure.MEAN),
-        "phrases": phrases(jobs, by=query["by"], group=query["group"]),
     }
+    if baseline.version.dataset.shows_references_to(user):
+        context["phrases"] = phrases(jobs, by=query["by"], group=query["group"])
+    else:
+        context["phrases"] = Phrases([], [], samples=0)
     flag_counts(candidate)  # Asked for now, they are there when the reader filters by one.
     return render(request, "comparisons/sentences.html", context)
 
@@ -109,7 +112,7 @@ def agreement(request: HttpRequest) -> HttpResponse:
     context = {"query": query, "raters": raters(), "versions": _versions(), **chosen}
     if len(chosen) == 2:
         try:
-            context["report"] = agreement_between(chosen["first"], chosen["second"], query)
+            context["report"] = agreement_between(**chosen, query=query, user=current_user(request))
         except InputError as error:
             context["obstacle"] = error.message
     return render(request, "comparisons/agreement.html", context)

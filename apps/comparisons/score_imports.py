@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from apps.accounts.models import User
 from apps.datasets.models import DatasetVersion, Sample
-from apps.evaluators.models import Evaluator, Revision
+from apps.evaluators.models import Revision
+from apps.evaluators.services import create_evaluator
 from apps.evaluators.types.imported import ImportedType
 from apps.imports.configuration import limits
 from apps.runs.finishing import finish_job
@@ -150,16 +151,16 @@ def _new_evaluator(
         raise InputError(
             Message("“%(name)s” is new, so give its lowest and highest score.", name=name)
         )
-    checked = ImportedType(scale).scale
     if default_threshold is None:
-        default_threshold = (checked.low + checked.high) / 2
-    evaluator = Evaluator.objects.create(name=name, type=ImportedType.key, created_by=user)
-    return evaluator.revisions.create(
-        number=1,
-        config=asdict(checked),
-        default_threshold=checked.check(default_threshold),
-        created_by=user,
+        default_threshold = (scale["low"] + scale["high"]) / 2
+    evaluator = create_evaluator(
+        name=name,
+        type_key=ImportedType.key,
+        config=scale,
+        default_threshold=default_threshold,
+        user=user,
     )
+    return evaluator.newest
 
 
 def _targets(

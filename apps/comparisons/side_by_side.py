@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from django.core.exceptions import PermissionDenied
+from django.utils.translation import gettext as _
 from numpy.typing import NDArray
 
+from apps.accounts.models import User
 from apps.comparisons.groups import groups_of
 from apps.comparisons.kept import Jobs, kept
 from apps.comparisons.measures import measure_alike, scores_on
@@ -52,7 +55,7 @@ class SideBySide:
 
 
 def side_by_side(
-    baseline: EvaluatorJob, candidate: EvaluatorJob, query: Mapping[str, Any]
+    baseline: EvaluatorJob, candidate: EvaluatorJob, query: Mapping[str, Any], user: User
 ) -> SideBySide:
     version = baseline.version
     there = counterparts(version, candidate.version)
@@ -60,6 +63,7 @@ def side_by_side(
     if "flag" in query:
         matches &= matches_flag(candidate.dataset_job.prediction_set_id, query["flag"])[there]
     if "phrase" in query:
+        require_references(baseline, user)
         phrase = unicodedata.normalize("NFC", query["phrase"])
         found = "strpos(array_to_string(reference || extra_references, chr(10)), %s)"
         matches &= sample_column(version, found, [phrase]) > 0
@@ -79,14 +83,20 @@ def side_by_side(
             *mark_differences(before.prediction.translation, after.prediction.translation),
         )
         for before, after, change in zip(
-            sentences_at(baseline, positions[shown]),
-            sentences_at(candidate, there[positions[shown]]),
+            sentences_at(baseline, positions[shown], user),
+            sentences_at(candidate, there[positions[shown]], user),
             changes[shown],
             strict=True,
         )
     ]
     page = Page(pairs, len(positions), query["page"], query["page_size"])
     return SideBySide(page, *(int(test.sum()) for test in (gains > 0, gains < 0, gains == 0)))
+
+
+def require_references(job: EvaluatorJob, user: User) -> None:
+    """Phrases are parts of references, and a search for one tells what a reference holds."""
+    if not job.version.dataset.shows_references_to(user):
+        raise PermissionDenied(_("This dataset's references are hidden, and so are their phrases."))
 
 
 @dataclass(frozen=True)

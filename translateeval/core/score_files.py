@@ -91,7 +91,7 @@ def read_scores(
     A row names its sample by id, or else by line from 1. With neither, each run needs a row for
     every sample, in the dataset's order.
     """
-    table = None if form_of(file) == Form.TEXT else _open(file, columns, limits)
+    table = None if _is_bare(file, limits) else _open(file, columns, limits)
     reader = _RowReader(table, scale, sample_count, positions_by_id)
     runs: dict[str, RunScores] = {}
     for count, (line, cells) in enumerate(table.rows() if table else _lines(file, limits), 1):
@@ -118,6 +118,14 @@ def read_scores(
             )
             raise FileError("count", message, file.name)
     return ScoreFile(file.name, sample_count, runs, table.warnings if table else [])
+
+
+def _is_bare(file: File, limits: Limits) -> bool:
+    """Whether it is a text file without a header."""
+    if form_of(file) != Form.TEXT:
+        return False
+    _, first = next(text_lines(file, limits), (1, ""))
+    return first.strip().lower() in _NO_SCORE or not first.strip()[0].isalpha()
 
 
 def _open(file: File, columns: Choice, limits: Limits) -> Table:
@@ -171,7 +179,9 @@ class _RowReader:
         return int(line) - 1
 
     def score(self, cells: dict[str, Any]) -> float:
-        given = cells.get(self.columns["score"])
+        if (column := self.columns["score"]) not in cells:
+            raise InputError(Message("%(field)s is missing.", field=column))
+        given = cells[column]
         if str(given).strip().lower() in _NO_SCORE:
             return math.nan
         value = _number(given)

@@ -19,7 +19,7 @@ from apps.comparisons.tables import signature_of
 from apps.comparisons.wording import Figures, Outcome, outcome_label
 from apps.datasets.arrays import language_places
 from apps.results.sentences import Sentence
-from apps.runs.flags import LABELS, flag_names
+from apps.runs.flags import LABELS
 from apps.runs.models import EvaluatorJob
 from translateeval.core.statistics import Interval, rate_interval
 from translateeval.web.tags import exact
@@ -54,7 +54,7 @@ def passes(sentence: Sentence, threshold: float) -> bool:
 
 @register.filter
 def flag_labels(sentence: Sentence) -> list[Any]:
-    return [LABELS[name] for name in flag_names(sentence.sample, sentence.prediction.translation)]
+    return [LABELS[name] for name in sentence.flags]
 
 
 @register.simple_tag(takes_context=True)
@@ -118,7 +118,7 @@ def _sentences_link(comparison: Comparison, column: Column, cell: Cell) -> str:
 def headline_intervals(job: EvaluatorJob, figure: str, threshold: float) -> list[str] | None:
     """The figure's interval as text, then that of its macro form. None while they are computed."""
     try:
-        found = _intervals(job, figure, threshold)
+        found = _intervals(job, Measure(figure), threshold)
     except AnalysisError:
         return []  # The page's other panels say what went wrong.
     if found is None:
@@ -126,7 +126,9 @@ def headline_intervals(job: EvaluatorJob, figure: str, threshold: float) -> list
     return [Figures(job.scale, figure).interval(bounds) for bounds in found if bounds]
 
 
-def _intervals(job: EvaluatorJob, figure: str, threshold: float) -> list[Interval | None] | None:
+def _intervals(
+    job: EvaluatorJob, figure: Measure, threshold: float
+) -> list[Interval | None] | None:
     if job.is_active:
         return []
     has_macro = len(job.version.languages) > 1

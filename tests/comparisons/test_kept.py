@@ -1,0 +1,54 @@
+import pytest
+from django.db import transaction
+from django.utils import timezone
+
+from apps.comparisons.analyses import estimates
+from apps.comparisons.kept import MAX_STARTS, RETRY_AFTER, AnalysisError
+from apps.comparisons.models import Analysis
+from apps.runs.evaluations import retry_failed
+from tests.builders import FERRY, ROAD, finished, make_run, make_version, result_with
+from tests.waiting import wait_until
+
+
+@pytest.fixture
+def job(ledger):
+    return result_with(make_run(make_version(), [FERRY, ROAD]), [40, None])
+
+
+def mean_of(job):
+    return wait_until(lambda: estimates([job], measure="mean"), "the worker")[""].score
+
+
+def test_a_question_is_worked_out_once_however_it_is_spelled(job):
+    assert mean_of(job) == 40
+
+    assert estimates([job], measure="mean", threshold=None, by="language")
+    assert [analysis.starts for analysis in Analysis.objects.all()] == [1]
+
+
+def test_a_retry_that_changes_the_scores_changes_the_answer(job):
+    assert mean_of(job) == 40
+
+    retry_failed(job=job)
+
+    assert mean_of(finished(job.dataset_job.evaluation)[0]) == 70
+
+
+def test_work_whose_message_was_lost_is_sent_again(job):
+    mean_of(job)
+
+    Analysis.objects.update(answer=None, finished_at=None)
+
+    assert mean_of(job) == 40
+
+
+def test_work_that_keeps_killing_its_worker_is_reported_and_tried_again_later(job):
+    with transaction.atomic():
+        estimates([job], measure="mean")
+        Analysis.objects.update(starts=MAX_STARTS)
+
+    with pytest.raises(AnalysisError, match="worker died"):
+        mean_of(job)
+
+    Analysis.objects.update(finished_at=timezone.now() - RETRY_AFTER)
+    assert mean_of(job) == 40
