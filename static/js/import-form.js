@@ -69,7 +69,10 @@
   });
 
   function showVerdict() {
-    commit.disabled = document.getElementById("report").dataset.status === "invalid";
+    const { status, address } = document.getElementById("report").dataset;
+    // Each validation is a report with an address of its own, so a reload loses no edit.
+    if (status !== "draft") history.replaceState(null, "", address);
+    commit.disabled = status === "invalid";
     for (const input of form.querySelectorAll("[aria-invalid]")) input.ariaInvalid = null;
     for (const fault of form.querySelectorAll("#report [data-field]")) {
       const input = field(fault.dataset.field.startsWith("datasets") ? "version" : fault.dataset.field);

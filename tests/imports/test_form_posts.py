@@ -1,7 +1,7 @@
 """The import forms, posted without a browser."""
 
 from apps.accounts.models import User
-from apps.imports.models import CommitJob, Report
+from apps.imports.models import CommitJob
 from tests.builders import BLEU, revision_of
 from tests.formats.reading import jsonl, workbook, zipped
 from tests.imports.flow import PREDICTIONS, SAMPLES, publish, upload
@@ -12,7 +12,7 @@ DETAILS |= {"inference.platform": "p", "inference.mode": "default"}
 
 def check(site, report_id, **fields):
     reply = site.post(f"/imports/reports/{report_id}/check", fields)
-    return Report.objects.get(pk=reply["HX-Replace-Url"].rpartition("/")[2])
+    return reply.context["report"]
 
 
 def test_a_form_that_is_sent_twice_commits_once(api, site):

@@ -62,7 +62,7 @@ def option_lists(kind: str) -> dict[str, Any]:
 def _first_values(report: Report, query: QueryDict) -> dict[str, Any]:
     suggested = dict(report.content["suggested"])
     if report.kind == Kind.DATASET:
-        values = suggested | report.given
+        values = {**suggested, **report.given}
         if dataset := Dataset.objects.filter(key=query.get("dataset_key", "").strip("\0")).first():
             values |= {"dataset_key": dataset.key, "name": dataset.name}
         return values
@@ -70,7 +70,7 @@ def _first_values(report: Report, query: QueryDict) -> dict[str, Any]:
     del suggested["model_family"]
     inference = report.given.get("inference")
     stated = inference if isinstance(inference, dict) else {}
-    return suggested | report.given | {"inference": {"mode": "default", **stated}}
+    return {**suggested, **report.given, "inference": {"mode": "default", **stated}}
 
 
 def _labelled(stored: Mapping[str, Any], labels: Mapping[str, str]) -> Fault:

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
-from django_htmx.http import HttpResponseClientRedirect, replace_url
+from django_htmx.http import HttpResponseClientRedirect
 
 from apps.accounts.models import Role
 from apps.accounts.roles import current_user, require_role
@@ -67,10 +67,9 @@ def form(request: HttpRequest, kind: str, id: UUID) -> HttpResponse:
 
 @require_POST
 def check(request: HttpRequest, id: UUID) -> HttpResponse:
-    """Validates the form as it stands. The address follows, so a reload loses nothing."""
+    """Validates the form as it stands."""
     report = _validated(request, get_object_or_404(Report, pk=id))
-    reply = render(request, "imports/checked.html", report_context(report))
-    return replace_url(reply, report.get_absolute_url())
+    return render(request, "imports/checked.html", report_context(report))
 
 
 @require_POST
