@@ -120,7 +120,7 @@ def _fingerprints(
 
 def _sides(old: Sample | None, new: Sample | None) -> tuple[Side | None, Side | None]:
     if not (old and new):
-        return old and _unmarked(old), new and _unmarked(new)
+        return _unmarked(old) if old else None, _unmarked(new) if new else None
     sources = _marked(old.source, new.source)
     references = [
         _marked(*pair) for pair in zip_longest(old.references, new.references, fillvalue="")

@@ -36,7 +36,7 @@ class OptionSettingsSerializer(serializers.Serializer):
 
 
 class OptionChangeSerializer(OptionSettingsSerializer):
-    label = serializers.CharField(max_length=200, required=False)  # type: ignore[assignment]
+    label = serializers.CharField(max_length=200, required=False)
 
 
 class OptionSerializer(OptionSettingsSerializer):

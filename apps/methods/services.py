@@ -38,16 +38,15 @@ def record_values(
     detects = detects_language and mode not in BUILT_IN_MODES
     hardware = {"platform": platform, "sdk": sdk, "sdk_version": sdk_version}
     options = [
-        Option(category=category, value=value, label=value, **settings)
-        for category, value, settings in [
-            (Category.MODEL, model_family, {}),
-            (Category.PLATFORM, platform, {}),
-            (Category.DEVICE, device, hardware),
-            (Category.PRECISION, precision, {}),
-            (Category.MODE, mode, {"detects_language": detects}),
-        ]
-        if value
+        Option(category=Category.MODEL, value=model_family),
+        Option(category=Category.PLATFORM, value=platform),
+        Option(category=Category.DEVICE, value=device, **hardware),
+        Option(category=Category.PRECISION, value=precision),
+        Option(category=Category.MODE, value=mode, detects_language=detects),
     ]
+    options = [option for option in options if option.value]
+    for option in options:
+        option.label = option.value
     Option.objects.bulk_create(options, ignore_conflicts=True)
     used = [UsedValue(category=option.category, value=option.value) for option in options]
     UsedValue.objects.bulk_create(used, ignore_conflicts=True)

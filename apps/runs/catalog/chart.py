@@ -46,7 +46,9 @@ def chart_of(progress: Progress) -> Chart:
     """A line joins each checkpoint's newest run. The axis spans the values, not the scale."""
     values = [point.value for series in progress.series for at in series.points for point in at]
     scale = progress.job.scale
-    ticks = _ticks(min(values), max(values), smallest_span=(scale.high - scale.low) / 50)
+    # An imported scale may be declared far wider than its scores ever are.
+    size = min(scale.high - scale.low, 10 * max(map(abs, values)) or math.inf)
+    ticks = _ticks(min(values), max(values), smallest_span=size / 50)
     step = WIDTH / len(progress.checkpoints)
 
     def y(value: float) -> float:

@@ -12,7 +12,7 @@ from apps.runs.models import EvaluatorJob, PredictionSet, Run
 from translateeval.core.tallies import Tally
 from translateeval.web.paging import PageQuery, direction_field, ordered
 
-RUN_SORTS = {
+RUN_SORTS: dict[str, Any] = {
     "run_name": Lower("name"),
     "model_family": Lower("model_family"),
     "checkpoint_name": Lower("checkpoint_name"),
@@ -35,7 +35,7 @@ SEARCHED = (
     "notes",
 )
 FILTERS = ("model_family", "device", "precision")
-MODEL_SORTS = {
+MODEL_SORTS: dict[str, Any] = {
     "latest": "latest",
     "name": Lower("model_family"),
     "checkpoints": "checkpoint_count",
