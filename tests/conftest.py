@@ -30,8 +30,6 @@ hypothesis_settings.register_profile(
 )
 hypothesis_settings.load_profile("seeded")
 expect.set_options(timeout=20_000)
-# Playwright keeps an event loop in this thread, which Django would take for async code.
-os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
 
 KEPT_TABLES = {"django_migrations", "django_content_type", "auth_permission", "runs_worker"}
 
@@ -125,7 +123,9 @@ def browser():
     """Closed after each module: while it is open, `asyncio.run` cannot be used in this thread."""
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     require(chromium, "Browser tests need Chromium on the PATH")
-    with sync_playwright() as playwright:
+    with pytest.MonkeyPatch.context() as environment, sync_playwright() as playwright:
+        # Django would take Playwright's event loop for async code.
+        environment.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
         yield playwright.chromium.launch(executable_path=chromium)
 
 
