@@ -5,7 +5,8 @@ import os
 import sys
 from pathlib import Path
 
-VENV = Path(__file__).resolve().parent / ".venv"
+CHECKOUT = Path(__file__).resolve().parent
+VENV = CHECKOUT / ".venv"
 
 
 def main() -> None:
@@ -32,4 +33,7 @@ if __name__ == "__main__":
     if sys.prefix == sys.base_prefix and VENV.exists():
         python = VENV / "bin" / "python"
         os.execv(python, [python, *sys.argv])
+    if sys.argv[1:2] == ["test"]:  # The tests are pytest's, and bring their own servers.
+        script = CHECKOUT / "scripts" / "test.sh"
+        os.execv(script, [script, *sys.argv[2:]])
     main()

@@ -38,6 +38,7 @@ class EvaluatorJobSerializer(WorkSerializer):
     default_threshold = serializers.FloatField(source="revision.default_threshold")
     unit = serializers.CharField(source="scale.unit")
     corpus_score = serializers.FloatField(allow_null=True)
+    can_be_retried = serializers.BooleanField()
     items_per_second = serializers.FloatField(allow_null=True, help_text="Without cache hits")
     seconds_left = serializers.FloatField(allow_null=True)
     error = serializers.SerializerMethodField()

@@ -4,6 +4,7 @@ import pytest
 from django.db import transaction
 
 from tests.builders import jobs_of, start
+from tests.judging.conftest import remote  # noqa: F401
 from translateeval.web.locks import holding
 
 

@@ -21,4 +21,5 @@ pages = [
     path("queue/evaluations/<uuid:id>/cancel", views.cancel, name="cancel-evaluation"),
     path("queue/dataset-jobs/<uuid:id>/cancel", views.cancel_dataset, name="cancel-dataset-job"),
     path("queue/jobs/<uuid:id>/retry", views.retry, name="retry-failed"),
+    path("runs/<uuid:id>/evaluate", views.evaluate, name="evaluate"),
 ]

@@ -1,17 +1,26 @@
 """The queue's pages."""
 
+from collections.abc import Mapping
+from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext_lazy as _
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from rest_framework import serializers
 
+from apps.accounts.models import Role
+from apps.accounts.roles import current_user, require_role
+from apps.evaluators.models import Evaluator, Revision
 from apps.runs import evaluations
-from apps.runs.models import DatasetJob, Evaluation, EvaluatorJob
+from apps.runs.judging.picker import picker_options, selection_data
+from apps.runs.models import DatasetJob, Evaluation, EvaluatorJob, Run
 from apps.runs.queue.selectors import QueueQuery, matching_evaluations
+from apps.runs.selection import resolve_selection
 from translateeval.core.messages import InputError
 from translateeval.web.messages import translate
 from translateeval.web.paging import paginate
@@ -63,6 +72,43 @@ def retry(request: HttpRequest, id: UUID) -> HttpResponse:
     except InputError as error:
         messages.warning(request, translate(error.message) or "")
     return _back(request)
+
+
+class EvaluateQuery(serializers.Serializer):
+    like = serializers.UUIDField(required=False, help_text="An evaluation whose choices to tick")
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def evaluate(request: HttpRequest, id: UUID) -> HttpResponse:
+    run = get_object_or_404(Run, pk=id)
+    user = current_user(request)
+    require_role(user, Role.EDITOR)
+    problem = None
+    if request.method == "POST":
+        try:
+            selection = resolve_selection(selection_data(request.POST))
+            started = evaluations.start_evaluation(run=run, selection=selection, user=user)
+            return redirect(reverse("queue", query={"task_id": str(started.pk)}))
+        except InputError as error:
+            problem = error.message
+    context = {
+        "run": run,
+        "prediction_sets": run.prediction_sets.select_related("version__dataset"),
+        "problem": problem,
+        **picker_options(request.POST or _ticks_like(read_query(request, EvaluateQuery))),
+    }
+    return render(request, "queue/evaluate.html", context, status=400 if problem else 200)
+
+
+def _ticks_like(query: Mapping[str, Any]) -> QueryDict:
+    """The picker's fields as if the user had ticked an earlier evaluation's evaluators."""
+    fields = QueryDict(mutable=True)
+    if "like" in query:
+        used = Evaluator.objects.filter(revisions__jobs__dataset_job__evaluation=query["like"])
+        revisions = Revision.objects.filter(evaluator__in=used).values_list("pk", flat=True)
+        fields["picker"] = ""
+        fields.setlist("evaluator", [str(pk) for pk in revisions])
+    return fields
 
 
 def _back(request: HttpRequest) -> HttpResponse:
