@@ -38,6 +38,12 @@ def test_text_a_table_and_a_mapped_workbook_give_one_hash(ask, write, tmp_path):
     assert not DatasetVersion.objects.exists()
 
 
+def test_a_named_file_is_never_skipped_in_silence(ask, write):
+    files = [write("test.de", "Satz"), write("test.zh", FERRY), write("more.zip", "")]
+
+    assert "more.zip would be skipped" in ask("dataset", "add", *files, status=1)["error"]
+
+
 def test_unknown_columns_are_listed_with_the_flag_that_maps_them(cli, write):
     done = cli("dataset", "add", write("set.csv", "lang,src,answer", f"de,Satz,{FERRY}"))
 

@@ -1,6 +1,8 @@
 import csv
 import gzip
+import json
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 
 import pytest
 import sacrebleu
@@ -110,6 +112,17 @@ def test_the_tokenizer_follows_the_target_language(ask, write):
     expected = sacrebleu.corpus_bleu(read_lines(system), [read_lines(reference)])
     assert row["bleu"] == pytest.approx(expected.score, abs=1e-9)
     assert "tok:13a" in row["bleu_signature"]
+
+
+@pytest.mark.skipif(find_spec("MeCab") is not None, reason="MeCab is installed")
+def test_without_its_tokenizer_bleu_is_null_and_chrf_is_still_given(cli, write):
+    source, reference = write("t.en", "The ferry leaves."), write("t.ja", "船が出ます。")
+
+    done = cli("score", "-l", "en-ja", "-s", source, "-r", reference, reference, "--json")
+
+    [row] = json.loads(done.stdout)["systems"]
+    assert (done.returncode, row["bleu"], row["chrf"]) == (1, None, 100)
+    assert 'pip install "sacrebleu[ja]"' in done.stderr
 
 
 def test_all_78_published_wmt22_scores_are_reproduced(ask, real_data):

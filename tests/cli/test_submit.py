@@ -45,6 +45,23 @@ def test_flags_override_the_manifest_and_leave_the_rest_of_it(ask, write, tmp_pa
     assert run.manifest["inference"]["decoding"] == {"beam_size": 4}
 
 
+def test_each_folder_goes_to_its_datasets_newest_version_unless_one_is_chosen(
+    ask, write, tmp_path, version
+):
+    make_version([FERRY] * 4, key="news", label="v2")
+    make_version([FERRY], key="talks")
+    make_version([ROAD], key="talks", label="v2")
+    write("run/news/predictions.jsonl", *predictions("船", "路", "船"))
+    write("run/talks/predictions.jsonl", *predictions("路"))
+
+    parts = ask("submit", tmp_path / "run", "-d", "news@v1", "--dry-run")["datasets"]
+
+    assert {part["dataset_key"]: part["version_label"] for part in parts} == {
+        "news": "v1",
+        "talks": "v2",
+    }
+
+
 def test_blank_translations_are_refused_with_the_way_on(ask, write, version):
     command = ["submit", write("out.txt", FERRY, "", FERRY), "-d", "news", "--wait"]
 
@@ -81,7 +98,15 @@ def test_whole_missing_languages_can_be_derived_away(ask, write, tmp_path, versi
 def test_a_judge_is_chosen_by_name_and_scores_from_another_prompt_are_pointed_out(
     cli, write, version
 ):
-    command = ["submit", write("out.txt", "渡船", "山路", "船"), "-d", "news", "-e", "qwen", "--wait"]
+    command = [
+        "submit",
+        write("out.txt", "渡船", "山路", "船"),
+        "-d",
+        "news",
+        "-e",
+        "qwen",
+        "--wait",
+    ]
     make_prompt("bare")
     with ScriptedJudge() as remote:
         make_judge(remote, "qwen")

@@ -38,6 +38,11 @@ def packed(names: Mapping[Path, str], title: str) -> Iterator[Path]:
     if not others and first.is_file() and first_name == title:
         yield first
         return
+    if skipped := [name for name in names.values() if not is_wanted(name)]:
+        raise CommandError(
+            f"Among other files, {skipped[0]} would be skipped because of its name. "
+            "Rename it if it is text, or unpack it if it is an archive."
+        )
     with TemporaryDirectory() as folder:
         path = Path(folder, f"{title.encode(errors='replace').decode()}.zip")
         with ZipFile(path, "w") as archive:

@@ -106,16 +106,17 @@ def _entries(api: Api, listed: Any, versions: Sequence[Any]) -> Any:
     listed = listed or []
     if not isinstance(listed, list) or not all(isinstance(entry, dict) for entry in listed):
         return listed  # The server says what is wrong with it.
-    entries = {version["dataset_key"]: imports.dataset_entry(version) for version in versions}
-    if len(listed) <= 1 and entries:
-        if len(listed) == len(entries) == 1:
-            return [_redirected(listed[0], versions[0])]
-        return list(entries.values())
+    if len(listed) == len(versions) == 1:
+        return [_redirected(listed[0], versions[0])]
+    chosen = {version["dataset_key"]: version for version in versions}
+    entries = {key: imports.dataset_entry(version) for key, version in chosen.items()}
     for entry in listed:
         key = str(entry.get("dataset_key") or "")
-        if key and key not in entries:
-            pinned = entry.get("dataset_content_sha256") or entry.get("version_label")
-            entries[key] = entry if pinned else imports.dataset_entry(find_version(api, key))
+        is_pinned = entry.get("dataset_content_sha256") or entry.get("version_label")
+        if is_pinned and key not in chosen:
+            entries[key] = entry
+        elif key:
+            entries[key] = _redirected(entry, chosen.get(key) or find_version(api, key))
     if not entries:
         raise CommandError(
             "Say which dataset was translated, with --dataset KEY. "
