@@ -1,0 +1,183 @@
+"""`translateeval backup`, `restore` and `verify`. They use the database, not the API."""
+
+import json
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+import click
+
+from translateeval.cli.output import CommandError, json_option, print_json, progress, say
+from translateeval.local import parts
+from translateeval.local.home import Home, setting
+
+if TYPE_CHECKING:
+    from translateeval.local.backups import Description
+    from translateeval.local.database import Database
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--no-keys", is_flag=True, help="Leave out what decrypts the judges' API keys.")
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+@json_option
+def backup(file: Path, no_keys: bool, force: bool, as_json: bool) -> None:
+    """Write the whole installation to FILE. Jobs may go on meanwhile."""
+    from translateeval.local.backups import write_backup
+
+    if file == Path("-") or (file.exists() and not file.is_file()):
+        raise click.BadParameter("a backup is written to a regular file", param_hint="FILE")
+    if file.exists() and not force:
+        raise CommandError(f"{file} exists. Choose another name, or replace it with --force.")
+    with _database(must_exist=True) as database, progress("Backing up"):
+        written = write_backup(database, file.resolve(), with_keys=not no_keys)
+    size, usable = file.stat().st_size, len(written.readable_keys())
+    if as_json:
+        print_json({"file": str(file), "bytes": size, **_facts(written, usable)})
+        return
+    say(f"Wrote {file} ({size / 1e6:,.1f} MB).")
+    _say_contents(written)
+    _say_keys(
+        written,
+        usable,
+        "included. Whoever has this file can read them; --no-keys prevents that.",
+        "encrypted with a secret that is not in the file. They will work only under that secret.",
+    )
+
+
+@click.command()
+@click.argument("file", type=click.File("rb"))
+@json_option
+def restore(file: IO[bytes], as_json: bool) -> None:
+    """Fill an empty installation from the backup FILE, or from standard input with -."""
+    from translateeval.local.restoring import open_backup, restore_backup
+
+    with (
+        _seekable(file) as source,
+        open_backup(source) as (archive, description),
+        _database(must_exist=False) as database,
+        progress("Restoring"),
+    ):
+        usable = restore_backup(database, archive, description)
+    if as_json:
+        print_json({"home": str(database.home.path), **_facts(description, usable)})
+        return
+    say(f"Restored the backup of {description.created_at:%Y-%m-%d %H:%M} UTC.")
+    _say_contents(description)
+    _say_keys(
+        description,
+        usable,
+        "restored, and encrypted with this installation's secret.",
+        "not readable here. Enter them again in Settings, then use “Retry failed” on their jobs.",
+    )
+    say("Run `translateeval serve`, which prints the owner's new sign-in link.")
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Report, and rebuild nothing.")
+@json_option
+def verify(dry_run: bool, as_json: bool) -> int:
+    """Recompute hashes, counts and summaries, and rebuild what is derived and wrong.
+
+    The exit status is 1 if a fault remains. Jobs may go on meanwhile.
+    """
+    from translateeval.local import schema
+
+    with _database(must_exist=True) as database, progress("Verifying"):
+        schema.require_current(schema.applied(database))
+        command = [*parts.PYTHON_MODULE, "django", "verify", *(["--dry-run"] if dry_run else [])]
+        done = subprocess.run(command, env=parts.environment(database.home), stdout=subprocess.PIPE)
+    if done.returncode:
+        raise CommandError("The verification broke off. The cause is above.")
+    report = json.loads(done.stdout)
+    if as_json:
+        print_json(report)
+    else:
+        _say_report(report)
+    return 0 if report["ok"] else 1
+
+
+@contextmanager
+def _database(*, must_exist: bool) -> Iterator["Database"]:
+    from translateeval.local import database, services
+
+    home = Home.current()
+    if must_exist and not database.is_configured(home):
+        elsewhere = (
+            " This command runs on the server, not through its URL." if setting("URL") else ""
+        )
+        raise CommandError(
+            f"There is no installation in {home.path}. "
+            f"Set TRANSLATION_EVAL_HOME to its data folder.{elsewhere}"
+        )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that we clean up.
+    with services.running(home), database.opened(home) as opened:
+        yield opened
+
+
+@contextmanager
+def _seekable(file: IO[bytes]) -> Iterator[IO[bytes]]:
+    """A ZIP file's table of contents is at its end."""
+    with ExitStack() as stack:
+        if not file.seekable():
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(file, copy)
+            file = copy
+        yield file
+
+
+def _facts(description: "Description", usable_keys: int) -> dict[str, Any]:
+    import msgspec
+
+    return {
+        "created_at": description.created_at.isoformat(),
+        **msgspec.structs.asdict(description.contents),
+        "api_keys": len(description.api_keys),
+        "readable_api_keys": usable_keys,
+    }
+
+
+def _say_contents(description: "Description") -> None:
+    found = description.contents
+    say(
+        f"Dataset versions: {found.dataset_versions}. Runs: {found.runs}. Results: {found.results}."
+    )
+    if found.unfinished_results:
+        say(f"Unfinished results: {found.unfinished_results}. A restored server goes on with them.")
+    if found.unfinished_imports:
+        say(
+            f"Unfinished imports: {found.unfinished_imports}. Their files are not in a backup, "
+            "so a restored server asks for them again."
+        )
+
+
+def _say_keys(description: "Description", usable: int, if_usable: str, otherwise: str) -> None:
+    if not description.api_keys:
+        say("API keys: none are stored.")
+    if usable:
+        say(f"API keys: {usable} {if_usable}")
+    if locked := len(description.api_keys) - usable:
+        say(f"API keys: {locked} {otherwise}", style="yellow")
+
+
+def _say_report(report: dict[str, Any]) -> None:
+    for fault in report["faults"]:
+        line = f"{fault['state'].capitalize()}: {fault['name']} ({fault['id']}): {fault['problem']}"
+        say(line, style="" if fault["state"] == "rebuilt" else "red")
+    checked = report["checked"]
+    say(
+        f"Checked dataset versions: {checked['dataset_versions']}. "
+        f"Prediction sets: {checked['prediction_sets']}. Results: {checked['results']}."
+    )
+    advice = {
+        "damaged": "What is damaged cannot be rebuilt. Restore a backup that verifies.",
+        "stale": "Run `translateeval verify` without --dry-run to rebuild what is stale.",
+        "rebuilt": "Restart the server and the workers, which may hold old figures in memory.",
+    }
+    states = {fault["state"] for fault in report["faults"]}
+    say("\n".join(text for state, text in advice.items() if state in states) or "All is sound.")
