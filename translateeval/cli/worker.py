@@ -30,7 +30,7 @@ def worker(queues: tuple[str, ...], concurrency: int | None, as_json: bool) -> N
     On another machine, give TRANSLATION_EVAL_DATABASE_URL, TRANSLATION_EVAL_REDIS_URL and
     TRANSLATION_EVAL_SECRET_KEY the server's values.
     """
-    from translateeval.local import records, services
+    from translateeval.local import records, schema, services
     from translateeval.local.supervisor import Supervisor, until_signalled
 
     home = Home.current()
@@ -43,12 +43,13 @@ def worker(queues: tuple[str, ...], concurrency: int | None, as_json: bool) -> N
         until_signalled(),
         records.claim(home, name),
         services.running(home),
-        Supervisor(home, name, workers, env=parts.environment(home), logs=False),
     ):
-        started = f"Working on the queues {', '.join(queues)}. Ctrl-C stops."
-        click.echo(json.dumps({"queues": queues}) if as_json else started)
-        while True:
-            time.sleep(1)
+        schema.check(home)
+        with Supervisor(home, name, workers, env=parts.environment(home), logs=False):
+            started = f"Working on the queues {', '.join(queues)}. Ctrl-C stops."
+            click.echo(json.dumps({"queues": queues}) if as_json else started)
+            while True:
+                time.sleep(1)
 
 
 def _check_joins_a_server(home: Home) -> None:

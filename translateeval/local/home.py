@@ -8,6 +8,7 @@ import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, Any
 from urllib.parse import quote
 
 import platformdirs
@@ -21,6 +22,11 @@ USABLE_SOCKET_DIR = re.compile(r"[A-Za-z0-9_./-]{1,80}")
 def setting(name: str) -> str:
     """The value of `TRANSLATION_EVAL_<name>`; empty when it is not set."""
     return os.environ.get(f"TRANSLATION_EVAL_{name}", "")
+
+
+def open_private(path: Path, mode: str) -> IO[Any]:
+    """Like `open`, but a new file is ours alone, whatever the umask."""
+    return open(path, mode, opener=lambda name, flags: os.open(name, flags, 0o600))
 
 
 @dataclass(frozen=True)

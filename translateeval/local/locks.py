@@ -6,11 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from translateeval.local.home import open_private
+
 
 @contextmanager
 def exclusive(path: Path) -> Iterator[None]:
     """Wait for the lock, and hold it alone."""
-    with path.open("a") as file:
+    with open_private(path, "a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
 
@@ -18,7 +20,7 @@ def exclusive(path: Path) -> Iterator[None]:
 @contextmanager
 def shared(path: Path) -> Iterator[None]:
     """Hold the lock along with others, to be counted among the users of something."""
-    with path.open("a+") as file:
+    with open_private(path, "a+") as file:
         fcntl.flock(file, fcntl.LOCK_SH)
         try:
             yield
@@ -33,7 +35,7 @@ def if_free(path: Path) -> Iterator[IO[str] | None]:
 
     A child process that inherits the file keeps the lock for as long as it lives.
     """
-    with path.open("a") as file:
+    with open_private(path, "a") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -67,6 +67,7 @@ class Postgres:
         (sockets / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
         with _access(self.data_dir, sockets, keep=(lock,)) as ((data, socket_dir), options):
             command = [str(executable), "-D", data, "-k", socket_dir, "-h", "", "-p", "5432"]
+            command += ["-c", "unix_socket_permissions=0700"]
             try:
                 return processes.spawn(command, log=log, **options)
             except PermissionError as error:

@@ -13,6 +13,8 @@ from typing import Any
 
 import psutil
 
+from translateeval.local.home import open_private
+
 LOG_BYTES = 10_000_000
 
 
@@ -58,13 +60,14 @@ def spawn(command: Sequence[str | Path], *, log: Path | None, **options: Any) ->
     """
     if log and log.exists() and log.stat().st_size > LOG_BYTES:
         log.replace(log.with_suffix(".log.1"))
-    with log.open("ab") if log else nullcontext() as output:
+    with open_private(log, "ab") if log else nullcontext() as output:
         child = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
             start_new_session=True,
+            umask=0o077,
             **options,
         )
     process = Process.of(child.pid)

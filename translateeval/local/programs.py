@@ -72,7 +72,7 @@ def locate(program: Program, home: Home, *, major: int | None = None) -> Path:
     remembered = home.path / "programs" / program.executable
     if not _suits(program, remembered, major):
         found = _obtain(program, major)
-        remembered.parent.mkdir(exist_ok=True)
+        remembered.parent.mkdir(mode=0o700, exist_ok=True)
         remembered.unlink(missing_ok=True)
         remembered.symlink_to(found)
     return remembered.readlink()

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from translateeval.local import locks, processes
-from translateeval.local.home import Home
+from translateeval.local.home import Home, open_private
 from translateeval.local.processes import Process
 
 LEFTOVER_SECONDS = 5
@@ -30,9 +30,14 @@ def read(home: Home, name: str) -> Record | None:
     return Record(Process(**stored["supervisor"]), parts, stored["url"])
 
 
+def read_all(home: Home) -> list[Record]:
+    return [record for name in _names(home) if (record := read(home, name))]
+
+
 def write(home: Home, name: str, record: Record) -> None:
     draft = _path(home, name).with_suffix(".new")
-    draft.write_text(json.dumps(asdict(record), indent=2))
+    with open_private(draft, "w") as file:
+        json.dump(asdict(record), file, indent=2)
     draft.replace(_path(home, name))
 
 
@@ -44,8 +49,8 @@ def claim(home: Home, name: str) -> Iterator[bool]:
     """
     with ExitStack() as stack:
         with locks.exclusive(home.run_dir / "supervisors.lock"):
-            for path in home.run_dir.glob("supervisor.*.json"):
-                _clear_if_abandoned(home, path.stem.removeprefix("supervisor."))
+            for other in _names(home):
+                _clear_if_abandoned(home, other)
             lock = stack.enter_context(locks.if_free(_lock_path(home, name)))
         if lock:
             stack.callback(_path(home, name).unlink, missing_ok=True)
@@ -58,6 +63,11 @@ def _clear_if_abandoned(home: Home, name: str) -> None:
     if record := read(home, name):
         processes.stop(record.parts.values(), patience=LEFTOVER_SECONDS)
     _path(home, name).unlink(missing_ok=True)
+
+
+def _names(home: Home) -> list[str]:
+    paths = home.run_dir.glob("supervisor.*.json")
+    return [path.stem.removeprefix("supervisor.") for path in paths]
 
 
 def _path(home: Home, name: str) -> Path:

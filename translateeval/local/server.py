@@ -7,7 +7,7 @@ from pathlib import Path
 
 from translateeval.local import locks, parts, processes, records
 from translateeval.local.errors import StartError
-from translateeval.local.home import Home
+from translateeval.local.home import Home, setting
 
 # The names of two supervisors. Both may run at once, on the same database, so `serve` never has
 # to wait for a command or take its server away.
@@ -26,7 +26,8 @@ class Server:
 
     @property
     def sign_in_url(self) -> str:
-        return f"{self.url}/sign-in?token={self.token}"
+        """Behind a proxy with TLS, pages open only at the public address."""
+        return f"{setting('PUBLIC_URL').rstrip('/') or self.url}/sign-in?token={self.token}"
 
 
 def find(home: Home) -> Server | None:

@@ -13,7 +13,7 @@ from typing import Protocol
 
 from translateeval.local import locks, processes
 from translateeval.local.errors import StartError
-from translateeval.local.home import Home, setting
+from translateeval.local.home import Home, open_private, setting
 from translateeval.local.postgres import Postgres
 from translateeval.local.processes import Process
 from translateeval.local.redis import Redis
@@ -54,7 +54,7 @@ def running(home: Home) -> Iterator[None]:
 def create_home(home: Home) -> None:
     try:
         home.create()
-        (home.run_dir / "services.lock").touch()
+        (home.run_dir / "services.lock").touch(mode=0o600)
     except OSError as error:
         raise StartError(
             f"The data folder {home.path} cannot be used: {error.strerror}. "
@@ -124,7 +124,8 @@ def _launch(home: Home, service: Service, log: Path) -> bool:
         if lock is None:
             return False
         process = service.launch(lock=lock.fileno(), log=log)
-        _record_path(home, service).write_text(json.dumps(asdict(process)))
+        with open_private(_record_path(home, service), "w") as file:
+            json.dump(asdict(process), file)
         return True
 
 

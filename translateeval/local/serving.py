@@ -5,17 +5,19 @@ import http.client
 import ipaddress
 import socket
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
 from translateeval.local import parts, processes, records, services
 from translateeval.local.errors import StartError
-from translateeval.local.home import Home
+from translateeval.local.home import Home, open_private
 from translateeval.local.server import Server, find
 from translateeval.local.supervisor import Supervisor
 
 WEB_START_SECONDS = 180
+REFUSED = 3  # The exit status with which `prepare` says that its message is meant for the user.
 
 
 @contextmanager
@@ -26,7 +28,7 @@ def serving(home: Home, name: str, *, host: str, port: int, no_auth: bool) -> It
     with records.claim(home, name) as claimed:
         if not claimed:
             raise _already_running(home)
-        with _listen(host, port, loopback_only=no_auth) as listener, services.running(home):
+        with listen(host, port, loopback_only=no_auth) as listener, services.running(home):
             _prepare_database(home, env)
             everything = [parts.web(listener), *map(parts.worker, parts.CONCURRENCY)]
             with Supervisor(home, name, everything, env=env, logs=True) as supervisor:
@@ -45,7 +47,7 @@ def _already_running(home: Home) -> StartError:
     )
 
 
-def _listen(host: str, port: int, *, loopback_only: bool) -> socket.socket:
+def listen(host: str, port: int, *, loopback_only: bool) -> socket.socket:
     """We hold the port ourselves, so that it stays ours while the web server is restarted."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -81,9 +83,11 @@ def _url(host: str, listener: socket.socket) -> str:
 
 def _prepare_database(home: Home, env: dict[str, str]) -> None:
     log = home.log_dir / "prepare.log"
-    with log.open("w") as output:
+    with open_private(log, "w") as errors:
         command = [*parts.PYTHON_MODULE, "django", "prepare"]
-        done = subprocess.run(command, env=env, cwd=home.run_dir, stdout=output, stderr=output)
+        done = subprocess.run(command, env=env, cwd=home.run_dir, stdout=sys.stderr, stderr=errors)
+    if done.returncode == REFUSED:
+        raise StartError(log.read_text().rpartition("CommandError: ")[2].strip())
     if done.returncode:
         raise StartError(
             "The database could not be prepared. If you set TRANSLATION_EVAL_DATABASE_URL, check "
@@ -93,14 +97,14 @@ def _prepare_database(home: Home, env: dict[str, str]) -> None:
 
 def _wait_for_web(supervisor: Supervisor, url: str) -> None:
     def settled() -> bool:
-        return "web" in supervisor.deaths or _answers(url)
+        return "web" in supervisor.deaths or answers(url)
 
     if not processes.wait_until(settled, seconds=WEB_START_SECONDS) or "web" in supervisor.deaths:
         log = processes.end_of_log(supervisor.log("web"))
         raise StartError(f"The web server did not start. {log}")
 
 
-def _answers(url: str) -> bool:
+def answers(url: str) -> bool:
     # Not urllib or httpx: they would send this through the user's proxy.
     with closing(http.client.HTTPConnection(urlsplit(url).netloc, timeout=5)) as connection:
         try:

@@ -1,17 +1,24 @@
 from typing import Any
 
 from django.conf import settings
-from django.core.management import BaseCommand, call_command
+from django.core.management import BaseCommand, CommandError, call_command
 
 from apps.accounts.tokens import ensure_owner
+from apps.upkeep.upgrades import back_up_before_upgrade
+from translateeval.local.errors import StartError
+from translateeval.local.serving import REFUSED
 from translateeval.web.locks import holding
 
 
 class Command(BaseCommand):
-    help = "Migrates the database and makes the owner's account. Safe to repeat."
+    help = "Backs up and migrates the database, and makes the owner's account. Safe to repeat."
     requires_system_checks = []
 
     def handle(self, *arguments: Any, **options: Any) -> None:
         with holding("prepare", wait=True):
+            try:
+                back_up_before_upgrade(say=self.stdout.write)
+            except StartError as error:
+                raise CommandError(error.message, returncode=REFUSED) from error
             call_command("migrate", interactive=False, verbosity=0)
             ensure_owner(token=settings.HOME.owner_token())

@@ -1,0 +1,50 @@
+"""`translateeval doctor`: look for the usual faults of a set-up."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import click
+
+from translateeval.cli.client import ApiError, connect, server_options
+from translateeval.cli.output import print_json, print_table
+from translateeval.local.home import Home
+
+if TYPE_CHECKING:
+    from translateeval.local.doctor import Finding
+
+
+@click.command()
+@server_options
+def doctor(url: str | None, token: str | None, as_json: bool) -> int:
+    """Check this machine's set-up, or with --url the way to a server.
+
+    The exit status is 1 if a check fails. A warning does not change it.
+    """
+    from translateeval.local.doctor import examine
+
+    findings = list(_examine_server(url, token)) if url else examine(Home.current())
+    is_sound = all(finding.status != "failed" for finding in findings)
+    if as_json:
+        print_json({"ok": is_sound, "checks": [asdict(finding) for finding in findings]})
+    else:
+        print_table(
+            ["Check", "Status", "Detail"], [(f.check, f.status, f.detail) for f in findings]
+        )
+    return 0 if is_sound else 1
+
+
+def _examine_server(url: str, token: str | None) -> Iterator["Finding"]:
+    from translateeval.local.doctor import Finding, workers_finding
+
+    with connect(url, token) as api:
+        check = "server"
+        try:
+            queues = api.get("/health")["queues"]
+            yield Finding(check, "ok", api.url)
+            yield workers_finding({queue["name"]: queue["workers"] for queue in queues})
+            check = "token"
+            api.get("/tasks", limit=1)
+            yield Finding(check, "ok", "The server accepts it.")
+        except ApiError as error:
+            yield Finding(check, "failed", str(error))
