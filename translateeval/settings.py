@@ -200,6 +200,7 @@ LOGGING = {
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {
         "apps": {"level": "INFO"},
+        "httpx2": {"level": "WARNING"},
         "django": {"handlers": [], "level": "ERROR"},
     },
 }
