@@ -4,7 +4,6 @@ A route whose answer needs a worker waits up to `wait` seconds for it, and other
 """
 
 from collections.abc import Callable, Mapping
-from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
@@ -51,7 +50,7 @@ def _when_known(
 def _compared(jobs: Jobs, query: Mapping[str, Any]) -> Comparison:
     # A job that is still being scored is read once, and would not be seen to end.
     wait = 0 if any(job.is_active for job in jobs) else query["wait"]
-    return patiently(lambda: compare(jobs, query), attrgetter("is_ready"), wait)
+    return patiently(lambda: compare(jobs, query), lambda found: found.is_ready, wait)
 
 
 def _chosen(query: Mapping[str, Any]) -> Jobs:
@@ -147,7 +146,7 @@ class Breakdown(APIView):
         query = read_query(request, queries.BreakdownQuery)
         job = get_object_or_404(EvaluatorJob.objects.in_context(), pk=id)
         wait = 0 if job.is_active else query["wait"]
-        column = patiently(lambda: break_down(job, query), attrgetter("is_ready"), wait)
+        column = patiently(lambda: break_down(job, query), lambda found: found.is_ready, wait)
         return Response(serializers.BreakdownSerializer(column).data)
 
 

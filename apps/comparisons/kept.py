@@ -61,7 +61,7 @@ def kept(
         # A question is the same whether or not it spells out a default.
         given = {key: value for key, value in options.items() if value != parameters[key].default}
         answer = _answer(kind, jobs, given)
-        return None if answer is None else decode(answer)  # type: ignore[no-any-return]
+        return None if answer is None else decode(answer)
 
     return ask
 
@@ -72,7 +72,7 @@ def _identify(kind: str, jobs: Jobs, options: dict[str, Any]) -> uuid.UUID:
     return uuid.uuid5(uuid.NAMESPACE_OID, msgspec.json.encode(question, order="sorted").decode())
 
 
-def _answer(kind: str, jobs: Jobs, options: dict[str, Any]) -> bytes | memoryview | None:
+def _answer(kind: str, jobs: Jobs, options: dict[str, Any]) -> bytes | None:
     analysis, is_new = Analysis.objects.get_or_create(
         pk=_identify(kind, jobs, options),
         defaults={"kind": kind, "job_ids": [job.pk for job in jobs], "options": options},
@@ -84,7 +84,7 @@ def _answer(kind: str, jobs: Jobs, options: dict[str, Any]) -> bytes | memoryvie
             raise AnalysisError(Message.from_json(analysis.error))
         analysis.delete()
         return _answer(kind, jobs, options)
-    return analysis.answer
+    return None if analysis.answer is None else bytes(analysis.answer)
 
 
 def patiently(read: Callable[[], Answer], is_ready: Callable[[Answer], Any], wait: float) -> Answer:

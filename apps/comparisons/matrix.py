@@ -164,11 +164,13 @@ def compare(jobs: Jobs, query: Mapping[str, Any]) -> Comparison:
     baseline = jobs[0]
     measure, by = choose_measure(baseline, query.get("measure")), query["by"]
     threshold = threshold_for(baseline, query.get("threshold"))
-    options = {"measure": measure, "threshold": threshold if measure == Measure.PASS_RATE else None}
+    passing = threshold if measure == Measure.PASS_RATE else None
 
     # Workers take questions in order, and the reader wants the verdict first.
     tests = [
-        differences([baseline, job], **options, by=by) if measure_alike(baseline, job) else {}
+        differences([baseline, job], measure=measure, threshold=passing, by=by)
+        if measure_alike(baseline, job)
+        else {}
         for job in jobs[1:]
     ]
     thresholds = {baseline.scale: threshold}
@@ -180,7 +182,7 @@ def compare(jobs: Jobs, query: Mapping[str, Any]) -> Comparison:
 
     ranks: Ranking | None = Ranking([], 0)
     if len(jobs) >= MIN_RANKED and all(measure_alike(baseline, job) for job in jobs):
-        ranks = ranking(jobs, **options)
+        ranks = ranking(jobs, measure=measure, threshold=passing)
     if ranks and ranks.ranges:
         columns = [replace(c, rank=rank) for c, rank in zip(columns, ranks.ranges, strict=True)]
     is_ready = ranks is not None and all(column.is_ready for column in columns)

@@ -109,7 +109,8 @@ def explanations(request: HttpRequest, id: UUID) -> HttpResponse:
 def agreement(request: HttpRequest) -> HttpResponse:
     query = read_query(request, queries.AgreementPageQuery)
     chosen = {side: find_rater(query[side]) for side in ("first", "second") if side in query}
-    context = {"query": query, "raters": raters(), "versions": _versions(), **chosen}
+    context: dict[str, Any] = {"query": query, "raters": raters(), "versions": _versions()}
+    context |= chosen
     if len(chosen) == 2:
         try:
             context["report"] = agreement_between(**chosen, query=query, user=current_user(request))

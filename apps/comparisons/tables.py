@@ -83,8 +83,11 @@ def _grid(comparison: Comparison) -> Iterator[list[str]]:
     for name, cells in comparison.rows:
         yield [group_label(comparison.by, name), *map(_cell_text, columns, cells)]
         if name == OVERALL:
-            bounds = (c.figures.interval(c.overall.own and c.overall.own.interval) for c in columns)
-            yield [_("95% interval"), *bounds]
+            bounds = (
+                c.figures.interval(cell.own.interval if cell.own else None)
+                for c, cell in zip(columns, cells, strict=True)
+            )
+            yield [_("95%% interval") % {}, *bounds]
             if comparison.ranked_samples:
                 yield [_("Rank"), *(str(column.rank) for column in columns)]
 

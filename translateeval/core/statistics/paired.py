@@ -65,7 +65,7 @@ def paired_test(
 
 def shuffled_differences(totals: NDArray, moved: NDArray, score: Scorer) -> NDArray:
     """The second run's lead in each trial, once the statistics `moved` have changed sides."""
-    return score(totals[1] - moved) - score(totals[0] + moved)
+    return np.asarray(score(totals[1] - moved) - score(totals[0] + moved))
 
 
 def two_sided_p(scores: NDArray, shuffled: NDArray) -> float:

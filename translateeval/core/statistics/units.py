@@ -27,7 +27,7 @@ def mean_statistics(values: ArrayLike) -> NDArray:
 
 
 def mean_score(sums: NDArray) -> NDArray:
-    return sums[..., 0] / sums[..., 1]
+    return np.asarray(sums[..., 0] / sums[..., 1])
 
 
 def cluster_ids(keys: Iterable[Hashable]) -> NDArray:
@@ -69,7 +69,7 @@ class Units:
 
 def resampled_sums(pooled: NDArray) -> NDArray:
     """The column sums of `RESAMPLES` draws of the units, with replacement."""
-    return _draw_counts(len(pooled)) @ pooled
+    return np.asarray(_draw_counts(len(pooled)) @ pooled)
 
 
 @lru_cache(maxsize=1)
