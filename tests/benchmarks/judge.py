@@ -28,6 +28,7 @@ os.environ["TRANSLATION_EVAL_WORKER_CONCURRENCY"] = "64"
 import shutil  # noqa: E402
 
 from django.conf import settings  # noqa: E402
+from django.utils import timezone  # noqa: E402
 
 from apps.runs.evaluations import cancel  # noqa: E402
 from apps.runs.models import EvaluatorJob  # noqa: E402
@@ -98,10 +99,15 @@ async def bare_rate(judge, count):
 
 
 def job_rate(judge, run):
-    """From the job's start to its end: planning, a first import of openai and the summary count."""
-    [job] = finished(start(run, judge, force=True))
+    """From the first saved scores to the job's end. The bare loop, too, is timed once warm."""
+    [job] = jobs_of(start(run, judge, force=True))
+    before = wait_until(lambda: progress(job))
+    began = timezone.now()
+    while job.is_active:
+        time.sleep(0.5)
+        job.refresh_from_db()
     assert job.status == "completed"
-    return job.total_items / (job.finished_at - job.started_at).total_seconds()
+    return (job.total_items - before) / (job.finished_at - began).total_seconds()
 
 
 def rate(server):

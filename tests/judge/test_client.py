@@ -166,6 +166,7 @@ def test_quota_is_waited_for_over_a_minute_and_then_the_job_stops():
         error(400, "server's words: Model Not Exist"),
         Reply({"object": "error", "message": "server's words on response_format"}, 400),
         Reply({"detail": "server's words: Unexpected fields in the request"}, 422),
+        Reply({"detail": "server's words: pinned to 'another'; requested 'judge-model'."}, 400),
         Reply({"error": "server's words"}, 404),
         Reply("server's words", 403),
         Reply(status=308, headers={"location": "/server's words"}),

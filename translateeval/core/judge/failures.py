@@ -4,7 +4,7 @@ import json
 import math
 import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from enum import Enum, StrEnum
@@ -64,8 +64,8 @@ _ABOUT_A_PARAMETER = re.compile(
 _LONGEST_QUOTE = 500
 
 
-def classify_status(reply: "HttpReply", parameters: Iterable[str] = ()) -> Failure:
-    """Classify a reply whose status is not 2xx. `parameters` names the request's fields."""
+def classify_status(reply: "HttpReply", request: Mapping[str, Any] | None = None) -> Failure:
+    """Classify a reply whose status is not 2xx. `request` is the body that was sent."""
     error = read_error(reply.text)
     if 300 <= reply.status < 400:
         message = Message(
@@ -73,7 +73,7 @@ def classify_status(reply: "HttpReply", parameters: Iterable[str] = ()) -> Failu
             location=reply.headers.get("location", "?")[:_LONGEST_QUOTE],
         )
         return Failure(Cause.ACCESS, Action.STOP, message)
-    cause, action = _kind(reply.status, error, parameters)
+    cause, action = _kind(reply.status, error, request or {})
     message = Message("HTTP %(status)s: %(words)s", status=reply.status, words=error.words or "—")
     return Failure(cause, action, message, _retry_after(reply.headers))
 
@@ -118,7 +118,7 @@ def storable(text: str) -> str:
     return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
 
 
-def _kind(status: int, error: ServerError, parameters: Iterable[str]) -> tuple[Cause, Action]:
+def _kind(status: int, error: ServerError, request: Mapping[str, Any]) -> tuple[Cause, Action]:
     said = f"{error.codes} {error.words}"
     if status == 429:
         spent = "insufficient_quota" in error.codes
@@ -134,11 +134,18 @@ def _kind(status: int, error: ServerError, parameters: Iterable[str]) -> tuple[C
         return Cause.REFUSED, Action.FAIL
     if status == 413 or _TOO_LONG.search(said):
         return Cause.TOO_LONG, Action.FAIL
-    # "model" is also an ordinary word in such messages.
-    named = (set(parameters) - {"model"}) & set(re.findall(r"\w+", error.words, re.ASCII))
-    if error.parameter or named or _ABOUT_A_PARAMETER.search(error.words):
-        return Cause.BAD_REQUEST, Action.STOP
-    return Cause.BAD_REQUEST, Action.FAIL
+    stops = error.parameter or _names_a_parameter(error.words, request)
+    return Cause.BAD_REQUEST, Action.STOP if stops else Action.FAIL
+
+
+def _names_a_parameter(words: str, request: Mapping[str, Any]) -> bool:
+    # "model" is also an ordinary word in such messages, so its value is looked for instead.
+    fields = set(request) - {"model"}
+    return bool(
+        fields & set(re.findall(r"\w+", words, re.ASCII))
+        or request.get("model") in re.findall(r"""['"`]([^'"`\s]+)['"`]""", words)
+        or _ABOUT_A_PARAMETER.search(words)
+    )
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:
