@@ -19,7 +19,7 @@ def leaves(group):
 
 
 def test_every_command_has_help_and_json():
-    commands = list(filter(None, leaves(main)))
+    commands = list(leaves(main))
 
     assert {"serve", "score", "add", "sentences"} <= {command.name for command in commands}
     for command in commands:
