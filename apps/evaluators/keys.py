@@ -1,16 +1,16 @@
 """API keys: encrypted with the installation's secret, and sent only where they were meant for."""
 
-import base64
 import re
 
 from cryptography.fernet import Fernet, InvalidToken
-from django.utils.crypto import salted_hmac
+from django.conf import settings
 
 from apps.accounts.models import User
 from apps.evaluators.models import ApiKey, Evaluator, Revision
 from translateeval.core.judge.settings import origin
 from translateeval.core.messages import InputError, Message
 from translateeval.core.setting_error import SettingError
+from translateeval.local.cipher import cipher_key
 
 MASK = "•" * 8
 _SHORTEST_KEY_WITH_A_VISIBLE_END = 8
@@ -64,5 +64,4 @@ def key_for(revision: Revision) -> str:
 
 
 def _cipher() -> Fernet:
-    derived = salted_hmac("API keys of evaluators", "", algorithm="sha256").digest()
-    return Fernet(base64.urlsafe_b64encode(derived))
+    return Fernet(cipher_key(settings.SECRET_KEY))

@@ -6,6 +6,7 @@ from apps.runs.models.evaluations import (
     Status,
     Worker,
 )
+from apps.runs.models.flags import FlagIndex
 from apps.runs.models.judging import Budget, Caller, Judgement, PendingCall, Usage
 from apps.runs.models.runs import Prediction, PredictionSet, Run
 from apps.runs.models.scores import BLANK, Score, ScoreStatus, Summary
@@ -18,6 +19,7 @@ __all__ = [
     "DatasetJob",
     "Evaluation",
     "EvaluatorJob",
+    "FlagIndex",
     "Judgement",
     "PendingCall",
     "Prediction",
