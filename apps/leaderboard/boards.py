@@ -74,8 +74,8 @@ class Board:
 
 def versions_with_boards() -> QuerySet[DatasetVersion]:
     """Each with its `entry_count` and `last_entry_at`, the liveliest first."""
-    counts = Listing.objects.shown().filter(prediction_set__version=OuterRef("pk"))
-    counts = counts.values("prediction_set__version")
+    listings = Listing.objects.shown().filter(prediction_set__version=OuterRef("pk"))
+    counts = listings.values("prediction_set__version")
     return (
         DatasetVersion.objects.select_related("dataset")
         .annotate(

@@ -65,7 +65,9 @@ class Listing(Authored):
 
     @property
     def method_class(self) -> str | None:
-        return self.card["class"] if self.card else self.provenance and self.provenance.method_class
+        if self.card:
+            return str(self.card["class"])
+        return self.provenance.method_class if self.provenance else None
 
     @property
     def model(self) -> str | None:

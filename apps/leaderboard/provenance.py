@@ -62,7 +62,7 @@ class Provenance(msgspec.Struct):
 def provenance_of(run: Run) -> Provenance | None:
     """None for a run that no harness made. Raises InputError if it is malformed."""
     try:
-        return msgspec.convert(run.manifest.get("harness"), Provenance | None)  # type: ignore[no-any-return]
+        return msgspec.convert(run.manifest.get("harness"), Provenance | None)
     except msgspec.ValidationError as error:
         raise InputError(
             Message("The run's record from the harness is malformed: %(cause)s", cause=str(error))

@@ -116,7 +116,9 @@ def test_a_crash_among_concurrent_batches_fails_only_the_one_at_fault(bench):
         """
     )
 
-    assert [each["id"] for each in bench.run("-b", "2", "-c", "5").json["errors"]] == ["4", "5"]
+    report = bench.run("-b", "2", "-c", "3").json
+
+    assert ([each["id"] for each in report["errors"]], report["kept"]) == (["4", "5"], 8)
 
 
 def test_batches_go_one_at_a_time_unless_concurrency_is_asked_for(bench):

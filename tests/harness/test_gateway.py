@@ -95,6 +95,23 @@ def test_a_plugin_that_names_its_provider_and_streams_needs_no_change(bubblewrap
     assert done.card["sandbox"]["gateway"]["requests"] == 1
 
 
+def test_a_stopgap_given_after_the_budget_ran_out_is_not_kept(bubblewrap, bench, llm):
+    bench.plugin(
+        f"""
+        with contextlib.suppress(OSError):
+            urlopen(config.base_url + "/chat/completions", {json.dumps(ASK).encode()})
+        return good(entries)
+        """,
+        rest="import contextlib; from urllib.request import urlopen",
+        dependencies=[GATEWAY],
+    )
+    llm.script = completion("渡船")
+
+    flags = ["-m", "small", "--base-url", llm.base_url, "--token-budget", "110", "-b", "2"]
+
+    assert bench.run("--sandbox", *flags).json["kept"] == 2
+
+
 def test_class_a1_needs_a_named_model_and_server(bubblewrap, bench):
     bench.plugin(dependencies=[GATEWAY])
 

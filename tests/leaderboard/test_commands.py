@@ -17,6 +17,7 @@ from tests.harness.test_gateway import translate
 from tests.leaderboard.entries import CARD, board_of
 from tests.scripted_judge import ScriptedJudge
 from translateeval.core.hashes import content_hash
+from translateeval.core.methods.digests import digest_run_card
 from translateeval.core.records import SampleRecord
 
 CHRF = sacrebleu.corpus_chrf(ANSWERS, [REFERENCES], word_order=2).score
@@ -72,7 +73,7 @@ def test_the_server_trusts_no_figure_in_a_card_and_gets_a_corpus_only_when_told(
     card = done.card
     card["scores"]["chrf_plus_plus"] = 99.9
     card["sandbox"] = {"gateway": None}
-    path = bench.write("edited.json", card)
+    path = bench.write("edited.json", card | {"run_card_hash": digest_run_card(card)})
 
     assert "--corpus FILE" in bench.command("publish", path).err
     assert not Dataset.objects.exists()
@@ -94,6 +95,14 @@ def test_a_gateway_run_in_the_sandbox_reaches_the_sandboxed_track(bubblewrap, be
     [entry] = done.json["entries"]
     assert (entry["track"], entry["dependency_class"]) == ("sandboxed", "A1")
     assert board_of(api, entry["dataset_version_id"])["items"][0]["score"] == pytest.approx(CHRF)
+
+
+def test_an_administrators_own_sandboxed_card_counts_on_a_server_new_to_it(bubblewrap, bench, api):
+    bench.plugin()
+
+    [row] = published(bench, api, bench.run("--sandbox").path, "--corpus", bench.corpus)
+
+    assert row["entry"]["track"] == "sandboxed"
 
 
 def test_failed_entries_are_blank_on_the_board_and_bundled_references_are_flagged(bench, api):

@@ -158,12 +158,12 @@ def export(
 @json_option
 def verify(log: Path, run_card: Path | None, as_json: bool) -> None:
     """Check that a gateway's log has not been edited."""
-    from translateeval.cli.publishing import read_run_card
     from translateeval.harness.gateway_log import verify_log
+    from translateeval.harness.plugins import MAX_RUN_CARD_BYTES, read_document
 
     chain = verify_log(log)
     if run_card:
-        match read_run_card(run_card):
+        match read_document(run_card, MAX_RUN_CARD_BYTES):
             case {"sandbox": {"gateway": {"log_sha256": chain.log_sha256}}}:
                 pass
             case _:

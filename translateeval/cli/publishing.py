@@ -30,9 +30,8 @@ from translateeval.core.methods.digests import digest_run_card
 from translateeval.core.methods.listings import listed_class
 from translateeval.harness.entries import from_corpus, select
 from translateeval.harness.outcomes import Outcome
-from translateeval.harness.plugins import read_document, slug
-
-MAX_RUN_CARD_BYTES = 2**30
+from translateeval.harness.plugins import MAX_RUN_CARD_BYTES, read_document, slug
+from translateeval.harness.seals import seal_of
 
 
 class _Dataset(msgspec.Struct):
@@ -74,7 +73,9 @@ def read_run_card(path: Path) -> dict[str, Any]:
     except msgspec.ValidationError as error:
         raise CommandError(f"{path} is not a run card of `translateeval run`: {error}") from None
     if card.get("run_card_hash") != digest_run_card(card):
-        warn(f"{path} has been edited since its run. It cannot show that a run was sandboxed.")
+        warn(f"{path} has been edited since its run.")
+    if card.get("sandbox") and card.get("sandbox_seal") != seal_of(card):
+        warn(f"Nothing shows that {path} was sandboxed here. As a new run it is on the open track.")
         card["sandbox"] = None
     return card
 

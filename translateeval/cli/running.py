@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from translateeval.cli import publishing
@@ -53,6 +54,13 @@ class Ledger:
             selection["evaluators"] += [e for e in further if e not in selection["evaluators"]]
         return cls(api, record_testset(api, plan.testset), selection)
 
+    def record(self, card: dict[str, Any], path: Path) -> Any:
+        try:
+            return record_run(self.api, card, self.version, self.selection)
+        except CommandError as error:
+            advice = f"The run card is at {path}. The same command will only record the run."
+            raise CommandError(f"{error}\n{advice}", run_card=str(path), **error.details) from None
+
 
 def describe(plan: Plan, as_json: bool) -> None:
     testset, config = plan.testset, plan.config
@@ -80,7 +88,7 @@ def carry_out(plan: Plan, ledger: Ledger | None, flags: Mapping[str, Any]) -> No
         card = build_run_card(attempt, name=flags["name"], overlap=overlap)
         path = write_run_card(card, plan.output)
         attempt.keep_logs(card["run_id"])
-        committed = ledger and record_run(ledger.api, card, ledger.version, ledger.selection)
+        committed = ledger.record(card, path) if ledger else {}
         if not attempt.failures:
             attempt.forget()
     report = {"run_card": str(path), "run_id": None, "fingerprint": card["fingerprint"]["hash"]}
@@ -125,6 +133,9 @@ def _translate(attempt: Attempt) -> None:
         with progress("Translating") as advance:
             advance(attempt.kept, total)
             asyncio.run(attempt.translate(advance))
+    except KeyboardInterrupt:
+        note("The finished batches are kept, and the same command resumes from there.")
+        raise
     finally:
         if isinstance(plan.method, Plugin) and (
             new := note_written_files(plan.method, plan.output)

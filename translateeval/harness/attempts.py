@@ -66,6 +66,9 @@ class Attempt:
         pending = [entry for entry in plan.testset.entries if str(entry.id) not in self.outcomes]
 
         def keep(outcomes: list[Outcome]) -> None:
+            refused = isinstance(self._gate, Gateway) and self._gate.halt
+            if refused and not any(outcome.error for outcome in outcomes):
+                return  # The plugin may have hidden the gateway's refusal behind a stopgap.
             self.journal.keep(outcomes)
             self.outcomes.update({outcome.id: outcome for outcome in outcomes})
             on_progress(len(self.outcomes), len(plan.testset.entries))

@@ -37,27 +37,30 @@ class Batches:
     async def send(self, entries: Sequence[Entry], at_once: int) -> None:
         """Raises MethodError if it stops early; the batches in flight are finished first."""
         waiting = _split(entries, self.config.batch_size)
-        lanes = (self._work(waiting) for _ in range(at_once))
-        for error in await asyncio.gather(*lanes, return_exceptions=True):
-            if error:
-                raise error
-        # Each was lost along with others. Alone, only the one at fault fails again.
-        await self._work(iter(self._suspects))
+        while True:
+            lanes = (self._work(waiting) for _ in range(at_once))
+            for error in await asyncio.gather(*lanes, return_exceptions=True):
+                if error:
+                    raise error
+            if not self._suspects:
+                return
+            # Each was lost along with others. Alone, only the one at fault fails again.
+            suspects, self._suspects = self._suspects, []
+            await self._work(iter(suspects))
 
     async def _work(self, waiting: Iterator[list[Entry]]) -> None:
-        for batch in waiting:
+        while not self._suspects and (batch := next(waiting, None)):
             if self.give_up_early and self._failed_in_a_row >= HOPELESS_BATCHES:
                 raise MethodError(f"{HOPELESS_BATCHES} batches in a row failed.")
             try:
                 outcomes = await self._translate(batch)
             except ProcessLostError:
                 self._suspects.append(batch)
-                continue
-            reason = self.halted()
+                return
             self.keep(outcomes)
             failed = all(outcome.error for outcome in outcomes)
             self._failed_in_a_row = self._failed_in_a_row + 1 if failed else 0
-            if reason:
+            if reason := self.halted():
                 raise MethodError(reason)
 
     async def _translate(self, batch: list[Entry]) -> list[Outcome]:

@@ -19,7 +19,7 @@ def export_plugin(
     source, target = map(_locale, pair)
     name, pair_key = slug(plugin.method_id), f"{source}:{target}"
     config_path = project / CONFIG
-    config = read_document(config_path) if config_path.exists() else {"version": 3}
+    config: Any = read_document(config_path) if config_path.exists() else {"version": 3}
     try:
         config.setdefault("pairs", {}).setdefault(pair_key, {})["methodPlugin"] = name
     except (AttributeError, TypeError):

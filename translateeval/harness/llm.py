@@ -104,8 +104,9 @@ class LlmTranslator:
         reply = replace(reply, text=self._server.redact(reply.text))
         if reply.status >= 300:
             return classify_status(reply, body)
-        match json_object(reply.text):
-            case {"choices": [{"message": dict(message)} as choice, *_]} as completion:
+        completion = json_object(reply.text) or {}
+        match completion.get("choices"):
+            case [{"message": dict(message)} as choice, *_]:
                 return _translation(message, choice.get("finish_reason")) | {
                     "latency_s": time.monotonic() - started,
                     "usage": completion.get("usage"),

@@ -18,6 +18,7 @@ from translateeval.harness.scan import CAVEAT, Finding, scan
 MANIFEST = "method.json"
 CARD = "method_card.json"
 MAX_DOCUMENT_BYTES = 1_000_000
+MAX_RUN_CARD_BYTES = 2**30
 
 
 @dataclass(frozen=True)

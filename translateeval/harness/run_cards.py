@@ -24,6 +24,7 @@ from translateeval.harness.overlap import Overlap
 from translateeval.harness.plans import Plan
 from translateeval.harness.plugins import Plugin
 from translateeval.harness.scores import BLEU_13A, score_run
+from translateeval.harness.seals import seal_of
 
 
 def build_run_card(
@@ -38,7 +39,7 @@ def build_run_card(
     plugin = plan.method if isinstance(plan.method, Plugin) else None
     fingerprint = _fingerprint(plan, settings, method_card)
     stamp = f"{attempt.started:%Y%m%d-%H%M%S}"
-    return {
+    card = {
         "id": str(uuid.uuid5(uuid.NAMESPACE_URL, fingerprint["hash"])),
         "run_id": f"{stamp}_{config.model_id}_{uuid.uuid4().hex[:8]}",
         "name": name or " ".join(filter(None, [config.model_id, config.method_model]))[:200],
@@ -70,6 +71,7 @@ def build_run_card(
         "fingerprint": fingerprint,
         "results": msgspec.to_builtins(outcomes),
     }
+    return card | {"sandbox_seal": seal_of(card) if plan.sandbox else None}
 
 
 def write_run_card(card: dict[str, Any], output: Path) -> Path:

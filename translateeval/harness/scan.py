@@ -119,7 +119,8 @@ def _in_python(code: bytes) -> Iterator[Sighting]:
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         yield getattr(error, "lineno", None) or 1, "unread", f"{type(error).__name__}: {error}"
         return
-    imports = [(node.lineno, *names) for node in nodes for names in _imports(node)]
+    statements = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+    imports = [(node.lineno, *names) for node in statements for names in _imports(node)]
     meanings = {alias: meaning for _, _, alias, meaning in imports}
     for line, imported, _, _ in imports:
         if kind := _kind_of(imported):
@@ -132,20 +133,21 @@ def _in_python(code: bytes) -> Iterator[Sighting]:
             yield from _in_constant(node)
 
 
-def _imports(node: ast.AST) -> Iterator[tuple[str, str, str]]:
+def _imports(node: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, str, str]]:
     """What an import statement imports, the name that it binds, and what that name means."""
     if isinstance(node, ast.Import):
         for each in node.names:
             top = each.name.partition(".")[0]
             yield each.name, each.asname or top, each.name if each.asname else top
-    elif isinstance(node, ast.ImportFrom) and not node.level:
+    elif not node.level:
         for each in node.names:
             full = f"{node.module}.{each.name}"
             yield full, each.asname or each.name, full
 
 
 def _in_call(call: ast.Call, meanings: dict[str, str]) -> Iterator[Sighting]:
-    attributes, head = [], call.func
+    attributes: list[str] = []
+    head = call.func
     while isinstance(head, ast.Attribute):
         attributes.insert(0, head.attr)
         head = head.value
