@@ -14,8 +14,11 @@ from apps.leaderboard.models import Listing, Track
 from apps.leaderboard.standings import Standing, standings
 from apps.leaderboard.yardsticks import BLEU, CHRF_PLUS_PLUS, STANDARD, Yardstick, yardstick_of
 from apps.runs.models import ACTIVE, EvaluatorJob, Status, Summary
+from translateeval.core.formats.codes import base_language
 from translateeval.core.messages import InputError, Message
 from translateeval.web.paging import Page, PageQuery, page_slice
+
+_WRITTEN_WITHOUT_SPACES = ("zh", "yue", "ja", "th", "lo", "km", "my", "bo")
 
 
 class BoardQuery(PageQuery):
@@ -66,6 +69,11 @@ class Board:
     @property
     def sample_count(self) -> int:
         return int(self.version.language_counts.get(self.language, self.version.sample_count))
+
+    @property
+    def counts_unspaced_words(self) -> bool:
+        target = base_language(self.version.dataset.target_language)
+        return self.metric.key == CHRF_PLUS_PLUS and target in _WRITTEN_WITHOUT_SPACES
 
     @property
     def signature(self) -> str | None:

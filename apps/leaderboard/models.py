@@ -90,7 +90,7 @@ class Listing(Authored):
         if provenance is None:
             decoding = run.manifest["inference"].get("decoding") or {}
             own = {"checkpoint": run.checkpoint_name, "precision": run.precision, "mode": run.mode}
-            settings = decoding | {"model": run.model_family, **own}
+            settings = {"model": run.model_family, **own} | decoding
         else:
             settings = {
                 "model": self.model,

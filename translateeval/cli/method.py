@@ -49,7 +49,8 @@ def new(folder: Path, gateway: bool, languages: tuple[str, str] | None, as_json:
     else:
         model = " -m MODEL --base-url URL" if gateway else ""
         say(f"Edit {folder / 'pipeline.py'}, then:")
-        say(f"  translateeval run --method {folder} --corpus FILE{model}")
+        card = f"--method-card {folder / 'method_card.json'}"
+        say(f"  translateeval run --method {folder} {card} --corpus FILE{model}")
 
 
 @method.command()

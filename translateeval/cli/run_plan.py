@@ -9,7 +9,7 @@ import click
 
 from translateeval.cli.client import Api
 from translateeval.cli.method import checked_plugin, run_config
-from translateeval.cli.output import CommandError, warn
+from translateeval.cli.output import CommandError, note, warn
 from translateeval.cli.recording import fetch_testset
 from translateeval.core.formats.corpus import read_aligned_corpus, read_corpus
 from translateeval.core.formats.limits import Limits as FileLimits
@@ -21,7 +21,7 @@ from translateeval.harness.limits import Limits
 from translateeval.harness.llm import COACHED_LLM, RAW_LLM, LlmMethod
 from translateeval.harness.pairs import UNDETERMINED, Language, choose_language, corpus_languages
 from translateeval.harness.plans import Plan, Sandbox, require_sandbox
-from translateeval.harness.plugins import Plugin, read_document
+from translateeval.harness.plugins import CARD, Plugin, read_document
 from translateeval.harness.process import find_interpreter
 from translateeval.local.home import Home
 
@@ -33,7 +33,10 @@ def choose_method(flags: Flags) -> Plugin | LlmMethod:
     if name not in (RAW_LLM, COACHED_LLM):
         if not Path(name).is_dir():
             raise click.BadParameter(f"{name} is no folder, nor {RAW_LLM}", param_hint="--method")
-        return checked_plugin(Path(name), flags["method_card"])
+        plugin = checked_plugin(Path(name), flags["method_card"])
+        if CARD in plugin.folder.files and not flags["method_card"]:
+            note(f"To attach the method's card, add --method-card {Path(name, CARD)}")
+        return plugin
     if not (flags["model"] and flags["base_url"]):
         raise click.UsageError(f"{name} needs -m and --base-url. For a plugin, give --method DIR.")
     coaching = ""

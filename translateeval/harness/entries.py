@@ -89,8 +89,9 @@ def from_corpus(
             Entry(each.id, each.source, each.references, own or source_language, each.fields)
         )
     header = corpus.dataset
+    title = path.absolute().parent.name if path.stem in ("source", "src") else path.stem
     return Testset(
-        id=str(header.get("id") or path.stem),
+        id=str(header.get("id") or title),
         version=str(header.get("version") or ""),
         license=str(header["license"]) if header.get("license") else None,
         target_language=target_language,

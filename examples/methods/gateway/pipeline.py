@@ -1,5 +1,7 @@
 """A method that calls an LLM. In the sandbox, the same code reaches it through the gateway."""
 
+from __future__ import annotations
+
 import asyncio
 import time
 from pathlib import Path

@@ -1,5 +1,7 @@
 """A self-contained method: all that it needs lies in this folder."""
 
+from __future__ import annotations
+
 import re
 from pathlib import Path
 from typing import Any
