@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -148,3 +150,19 @@ def test_a_429_pauses_all_jobs_of_that_evaluator_and_no_other(remote):
     cancel(evaluation=first)
     Evaluator.objects.update(paused_until=None)
     assert [finished(each)[0].status for each in (first, second)] == ["cancelled", "completed"]
+
+
+def test_a_second_worker_shares_a_large_job_and_its_limit_and_repeats_nothing(remote, bare):
+    release = threading.Event()
+    remote.script = verdict(7, hold=release, delay=0.01)
+    evaluation = start(run_of([str(n % 300) for n in range(600)]), make_judge(remote, prompt=bare))
+    command = [sys.executable, "-m", "translateeval", "worker", "--queue", "judges"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as worker:
+        try:
+            wait_until(lambda: Caller.objects.filter(wanted=8).count() == 2)
+            release.set()
+            [job] = finished(evaluation)
+        finally:
+            release.set()
+            worker.terminate()
+    assert (job.completed_items, remote.calls, remote.most_in_flight) == (600, 300, 8)

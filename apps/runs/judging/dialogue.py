@@ -50,9 +50,12 @@ class Dialogue:
                 self._tick()
                 next_tick = time.monotonic() + TICK_SECONDS
             self._fill_window()
-            if not self._window.calls and self._is_done():
+            if self._window.calls:
+                self._record(self._window.collect(TICK_SECONDS))
+            elif self._is_done():
                 return
-            self._record(self._window.collect(TICK_SECONDS))
+            elif not self._can_claim():
+                time.sleep(TICK_SECONDS)
 
     def _tick(self) -> None:
         job, window = self._job, self._window
@@ -64,7 +67,8 @@ class Dialogue:
         window.pause_for(pause.total_seconds() if pause else 0)
         self._check_budget()
         self._backlog.is_exhausted = False
-        self._refill_backlog()
+        if self._can_claim():
+            self._backlog.refill()
         work = len(window.calls) + len(self._backlog.calls)
         wanted = min(self._caller.limit, work) if window.is_open and not window.is_paused else 0
         window.limit = take_slots(self._caller, wanted=wanted, in_flight=len(window.sending))
@@ -73,15 +77,14 @@ class Dialogue:
             mark_running(job, list(sending - self._marked))
         self._marked = sending
 
-    def _refill_backlog(self) -> None:
-        backlog = self._backlog
-        is_short = len(backlog.calls) < self._caller.limit
-        if is_short and self._window.is_open and not backlog.is_exhausted:
-            backlog.refill()
+    def _can_claim(self) -> bool:
+        is_short = len(self._backlog.calls) < self._caller.limit
+        return is_short and self._window.is_open and not self._backlog.is_exhausted
 
     def _fill_window(self) -> None:
         window, backlog = self._window, self._backlog
-        self._refill_backlog()
+        if self._can_claim():
+            backlog.refill()
         if backlog.calls and not self._affordable:
             self._stop(SPENT)
         room = min(window.limit, self._affordable)

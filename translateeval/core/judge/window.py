@@ -43,9 +43,6 @@ class Window:
 
     def collect(self, seconds: float) -> list[tuple[Call, Judged]]:
         """Runs until a call ends, for at most `seconds`. A call that sent nothing is left out."""
-        if not self.calls:
-            time.sleep(seconds)
-            return []
         first = asyncio.wait(self.calls, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         self._loop.run_until_complete(first)
         ended = [(self.calls.pop(task), task.result()) for task in list(self.calls) if task.done()]
