@@ -7,12 +7,12 @@ from django.utils.translation import gettext as _
 from apps.comparisons.analyses import Difference, differences
 from apps.comparisons.checks import check_comparability
 from apps.comparisons.groups import LANGUAGE, OVERALL, group_label
-from apps.comparisons.lookup import closest, no_result, results_of
+from apps.comparisons.lookup import closest, no_result, results_of, setup_of
 from apps.comparisons.measures import headline_measure
 from apps.comparisons.wording import Figures, joined
 from apps.datasets.models import DatasetVersion
 from apps.evaluators.models import Evaluator
-from apps.runs.models import EvaluatorJob, Run
+from apps.runs.models import EvaluatorJob, Run, Status
 from translateeval.core.statistics import ALPHA, holm
 from translateeval.web.messages import translate
 
@@ -105,11 +105,16 @@ def _pair_up(candidate: Run, baseline: Run, evaluator: Evaluator) -> tuple[list[
             if not jobs
         ]
         if before and after:
-            newest = closest(after)
-            pair = closest(before, newest), newest
+            pair = min(((closest(before, job), job) for job in after), key=_unfitness)
             pairs.append(pair)
             obstacles += [f"{version}: {fault}" for fault in check_comparability(pair).faults]
     return pairs, obstacles
+
+
+def _unfitness(pair: Pair) -> tuple[bool, int]:
+    """Among equals the newest is taken."""
+    unfinished = sum(job.status != Status.COMPLETED for job in pair)
+    return setup_of(pair[0]) != setup_of(pair[1]), unfinished
 
 
 def _loss(test: GateTest) -> str:

@@ -94,7 +94,7 @@ class Column:
             figures.p(cell.test.p_value),
             _("%(count)s samples") % {"count": f"{cell.test.samples:,}"},
         ]
-        if cell.test.references < cell.test.samples:
+        if cell.test.references < 0.9 * cell.test.samples:
             details.append(
                 _("%(count)s distinct references") % {"count": f"{cell.test.references:,}"}
             )

@@ -59,6 +59,14 @@ def test_what_the_reference_does_too_is_no_fault(source, translation, reference)
     assert not flag_translation(source, translation, [reference])
 
 
+def test_a_loop_in_an_alphabet_is_repetition_and_wordy_prose_is_not():
+    loop = "The ferry leaves " + "in the morning and " * 6
+    prose = "The translation of this text is the text that the translator should translate."
+
+    assert Flag.REPETITION in flag_translation("Die Fähre", loop, ["The ferry leaves early."])
+    assert Flag.REPETITION not in flag_translation("Die Fähre", prose, ["The ferry leaves early."])
+
+
 def test_numbers_are_compared_across_scripts_and_scales():
     assert flag_translation("២៥ នាក់", "有26人", ["有25人"]) == Flag.NUMBERS_CHANGED
     assert flag_translation("1.5 million", "15万", ["150万"]) == Flag.NUMBERS_CHANGED

@@ -3,6 +3,7 @@ import random
 
 import numpy as np
 
+from apps.evaluators.services import revise_evaluator
 from tests.builders import CHRF, make_run, make_version, score
 from tests.comparisons.ledgers import parallel_version, rated, sentences, translations
 from translateeval.core.statistics import ALPHA, holm, mean_score, mean_statistics, paired_test
@@ -80,6 +81,20 @@ def test_what_is_not_fully_scored_or_cannot_be_compared_fails(api, rivals):
     assert "Not fully scored: partial (2/3)" in replies[0]["reasons"][-1]
     assert replies[1]["reasons"][0] == "“base” has no result from “chrF” for flores · v1."
     assert "for flores · v1" in replies[2]["reasons"][0]
+
+
+def test_results_of_one_revision_are_preferred_and_two_revisions_never_pass(api, rivals):
+    evaluator = rivals.baseline.revision.evaluator
+    revise_evaluator(evaluator=evaluator, config={"tokenize": "char"}, default_threshold=20)
+    score(rivals.candidate.run)
+    newcomer = score(make_run(rivals.baseline.version, translations(rivals.samples)))
+
+    tests = gate(api, rivals.candidate, rivals.baseline)["tests"]
+    refused = gate(api, newcomer, rivals.baseline)
+
+    assert {test["candidate_job_id"] for test in tests} == {rivals.ids[1]}
+    assert (refused["passed"], refused["tests"]) == (False, [])
+    assert "The evaluators differ" in refused["reasons"][0]
 
 
 def test_every_dataset_of_the_baseline_is_tested_and_tiny_ones_are_pointed_out(api):

@@ -87,7 +87,7 @@ def _check_words(source: str, translation: str, reference: str) -> dict[Flag, ob
     return {
         Flag.WRONG_SCRIPT: wrong_script,
         Flag.TRADITIONAL: not wrong_script and _turns_traditional(found, expected),
-        Flag.REPETITION: _repeats(translation, reference),
+        Flag.REPETITION: _repeats(translation, reference, found),
         Flag.TOO_SHORT: found.length + 5 < 0.4 * expected.length,
         Flag.TOO_LONG: found.length > 2.5 * expected.length + 30,
         Flag.NUMBERS_CHANGED: _changes_numbers(source, translation, reference),
@@ -156,18 +156,21 @@ def _copies(text: str, source: str) -> bool:
     return text == source and any(map(str.isalpha, source))
 
 
-def _repeats(translation: str, reference: str) -> bool:
-    repeated = _repeated(translation)
+def _repeats(translation: str, reference: str, letters: _Letters) -> bool:
+    # Ordinary prose in an alphabet is full of short runs that recur.
+    size = 5 if sum(map(letters.share, _DENSE_SCRIPTS)) > 0.5 else 12
+    repeated = _repeated(translation, size)
     return repeated >= 8 and (
-        repeated / len(translation) > 0.35 + _repeated(reference) / max(len(reference), 1)
+        repeated / len(translation) > 0.35 + _repeated(reference, size) / max(len(reference), 1)
     )
 
 
-def _repeated(text: str) -> int:
-    """How many runs of five characters have appeared earlier in the text."""
+def _repeated(text: str, size: int) -> int:
+    """How many runs of `size` characters have appeared earlier in the text."""
     if len(set(text)) > 0.65 * len(text):
         return 0
-    return len(text) - 4 - len({text[start : start + 5] for start in range(len(text) - 4)})
+    runs = [text[start : start + size] for start in range(len(text) - size + 1)]
+    return len(runs) - len(set(runs))
 
 
 def _changes_numbers(source: str, translation: str, reference: str) -> bool:

@@ -19,7 +19,7 @@ class ImportedSettings(StrictSettings):
 
     @model_validator(mode="after")
     def scale_has_a_length(self) -> Self:
-        if self.low >= self.high:
+        if self.high - self.low < 1 / LARGEST:
             cause = gettext("The lowest score must be below the highest.")
             raise PydanticCustomError("scale", "{cause}", {"cause": cause})
         return self
