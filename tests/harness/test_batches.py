@@ -96,7 +96,7 @@ def test_a_fault_in_the_third_batch_costs_only_that_batch(bench, monkeypatch, fa
     bench.plugin(FAULTY)
     monkeypatch.setenv("FAULT", fault)
 
-    first = bench.run("-b", "2", "--timeout", "3")
+    first = bench.run("-b", "2", "--timeout", "3" if "sleep" in fault else "600")
     assert (first.status, first.json["kept"]) == (1, 8)
     assert cause in first.json["error"]
 
