@@ -33,14 +33,14 @@ def back_up_before_upgrade(*, say: Callable[[str], None]) -> None:
         # Named for the state of the tables: an upgrade that fails at each start fills no disk,
         # and one that fails halfway leaves the first backup alone.
         path = settings.HOME.path / "backups" / f"before-upgrade-{len(applied):04}.zip"
-        path.parent.mkdir(mode=0o700, exist_ok=True)
         say(f"Upgrading the database. First it is backed up to {path} ...")
         try:
+            path.parent.mkdir(mode=0o700, exist_ok=True)
             # A secret that is kept out of the data folder stays out of it.
             write_backup(opened, path, with_keys=not setting("SECRET_KEY"))
-        except StartError as error:
+        except (StartError, OSError) as error:
             raise StartError(
-                f"{error.message}\nThe database was not upgraded. To upgrade without a backup, "
+                f"{error}\nThe database was not upgraded. To upgrade without a backup, "
                 "set TRANSLATION_EVAL_UPGRADE_BACKUP=0."
             ) from error
 

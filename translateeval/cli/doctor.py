@@ -24,6 +24,7 @@ def doctor(url: str | None, token: str | None, as_json: bool) -> int:
     from translateeval.local.doctor import examine
 
     findings = list(_examine_server(url, token)) if url else examine(Home.current())
+    findings.append(_sandbox())
     is_sound = all(finding.status != "failed" for finding in findings)
     if as_json:
         print_json({"ok": is_sound, "checks": [asdict(finding) for finding in findings]})
@@ -32,6 +33,15 @@ def doctor(url: str | None, token: str | None, as_json: bool) -> int:
             ["Check", "Status", "Detail"], [(f.check, f.status, f.detail) for f in findings]
         )
     return 0 if is_sound else 1
+
+
+def _sandbox() -> "Finding":
+    from translateeval.harness.sandbox import unavailable_reason
+    from translateeval.local.doctor import Finding
+
+    if reason := unavailable_reason():
+        return Finding("sandbox", "warning", f"Only `run --sandbox` needs it: {reason}")
+    return Finding("sandbox", "ok", "Methods can run in one here.")
 
 
 def _examine_server(url: str, token: str | None) -> Iterator["Finding"]:

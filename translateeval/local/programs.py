@@ -80,7 +80,7 @@ def locate(program: Program, home: Home, *, major: int | None = None) -> Path:
 
 def _obtain(program: Program, major: int | None) -> Path:
     try:
-        return _download(program, major or program.major)
+        return download(program, major or program.major)
     except (OSError, subprocess.SubprocessError) as error:
         cause = " ".join(str(getattr(error, "stderr", None) or error).split())
     for installed in _installed(program):
@@ -98,7 +98,7 @@ def _obtain(program: Program, major: int | None) -> Path:
     )
 
 
-def _download(program: Program, major: int) -> Path:
+def download(program: Program, major: int) -> Path:
     prefix = cache_dir() / f"{program.package}-{major}"
     complete = prefix / ".complete"
     if not complete.exists():
