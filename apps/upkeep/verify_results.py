@@ -45,10 +45,10 @@ def check_result(job: EvaluatorJob, *, rebuild: bool) -> Fault | None:
     after = _derived(job)
 
     wrong = [name for name in before if not _agree(before[name], after[name])]
-    transaction.set_rollback(not (wrong and rebuild))
-    if not wrong:
-        return None
-    return stale(job, f"These differed from its scores: {', '.join(wrong)}.", rebuilt=rebuild)
+    problem = f"These differed from its scores: {', '.join(wrong)}."
+    fault = stale(job, problem, rebuilt=rebuild) if wrong else None
+    transaction.set_rollback(not (wrong and rebuild))  # No query may follow this.
+    return fault
 
 
 def _damage(job: EvaluatorJob, *, is_whole: bool) -> str | None:

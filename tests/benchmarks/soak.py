@@ -14,6 +14,7 @@ import time
 import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -49,7 +50,7 @@ class Client:
 
     def work(self, deadline, datasets, selection):
         self.datasets, self.selection = datasets, selection
-        with self.http:
+        with closing(self.http):
             for action in itertools.islice(itertools.cycle(ROUND), self.number, None):
                 getattr(self, action)()
                 self.outcome.actions[action] += 1

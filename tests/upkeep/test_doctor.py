@@ -12,9 +12,10 @@ def examine(installation, *options):
     return [(c["check"], c["status"]) for c in findings if c["status"] != "ok"], done.stdout
 
 
-def test_a_running_installation_has_no_fault(shared):
-    faults, said = examine(shared)
-    assert faults == [] and "imports: 1, metrics: 1, judges: 1" in said
+def test_a_running_installation_has_no_fault(restored):
+    restored.wait_for_workers()
+    faults, said = examine(restored)
+    assert faults == [] and "1 stored, all readable" in said
 
 
 def test_a_new_machine_is_examined_without_creating_anything(tmp_path):
