@@ -15,7 +15,7 @@ from rest_framework.serializers import (
     UUIDField,
 )
 
-from apps.comparisons.matrix import Column
+from apps.comparisons.columns import Column
 from apps.comparisons.measures import Measure
 from apps.comparisons.wording import Outcome
 from apps.results.serializers import SentenceSerializer, SummarySerializer

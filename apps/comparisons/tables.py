@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 
+from apps.comparisons.columns import Cell, Column
 from apps.comparisons.groups import OVERALL, group_label, grouping_label
-from apps.comparisons.matrix import Cell, Column, Comparison
+from apps.comparisons.matrix import Comparison
 from apps.comparisons.wording import Outcome
 from apps.exports import tables
 from translateeval.core.statistics import RESAMPLES, SEED

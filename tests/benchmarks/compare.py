@@ -1,6 +1,6 @@
 """Two runs of 400,000 sentences in 40 languages, compared over HTTP on a real installation.
 
-    python -m tests.benchmarks.compare [SAMPLES]
+    python -m tests.benchmarks.compare [SAMPLES [ROUNDS]]
 
 No reference repeats, which is the most work for the tests. Each round has new results to compare,
 so nothing is kept from the round before. CPU seconds tell the most on a busy machine.
@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -32,7 +33,6 @@ from tests.waiting import wait_until  # noqa: E402
 from translateeval.local.server import find  # noqa: E402
 
 LANGUAGES = [f"qa-{number:02d}" for number in range(40)]
-ROUNDS = 3
 
 
 def scored_run(version, references, seed):
@@ -54,11 +54,14 @@ def processes(server):
 
 
 def cpu_seconds(server):
-    total = 0
+    """Used so far by the web server, the workers and the database."""
+    used = Counter()
     for process in processes(server):
         with suppress(psutil.Error):
-            total += sum(process.cpu_times()[:4])
-    return total
+            command = " ".join(process.cmdline())
+            for part in ("gunicorn", "celery", "postgres"):
+                used[part] += sum(process.cpu_times()[:2]) * (part in command)
+    return used
 
 
 def peak_megabytes(server):
@@ -78,10 +81,11 @@ def timed(label, server):
     began, used = time.perf_counter(), cpu_seconds(server)
     yield
     elapsed = time.perf_counter() - began
-    print(f"{label:28}{elapsed:7.2f} s, {cpu_seconds(server) - used:6.2f} s of CPU", flush=True)
+    parts = ", ".join(f"{name} {now - used[name]:.2f}" for name, now in cpu_seconds(server).items())
+    print(f"{label:26}{elapsed:7.2f} s   CPU: {parts}", flush=True)
 
 
-def measure(server, samples):
+def measure(server, samples, rounds):
     found = find(settings.HOME)
     http = httpx.Client(base_url=found.url, timeout=300, trust_env=False)
     http.get("/sign-in", params={"token": found.token})
@@ -92,7 +96,7 @@ def measure(server, samples):
 
     references = [f"{text}{n}。" for n, text in enumerate(sentences(samples))]
     version = make_version([(LANGUAGES[n % 40], text) for n, text in enumerate(references)])
-    for round_number in range(ROUNDS):
+    for round_number in range(rounds):
         jobs = [scored_run(version, references, 2 * round_number + side) for side in (0, 1)]
         ids = [str(job.pk) for job in jobs]
         with timed("all tests and intervals", server):
@@ -109,12 +113,12 @@ def measure(server, samples):
     print(f"peak memory {peak_megabytes(server):.0f} MB")
 
 
-def main(samples):
+def main(samples=400_000, rounds=3):
     command = [sys.executable, "-m", "translateeval", "serve", "--port", "0", "--no-browser"]
     server = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     try:
         wait_until(lambda: find(settings.HOME), "the server", 300)
-        measure(server, samples)
+        measure(server, samples, rounds)
     finally:
         server.terminate()
         server.wait()
@@ -122,4 +126,4 @@ def main(samples):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 400_000)
+    main(*map(int, sys.argv[1:]))

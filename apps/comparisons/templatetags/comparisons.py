@@ -10,9 +10,10 @@ from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext as _
 
 from apps.comparisons.analyses import estimates, macro_interval
+from apps.comparisons.columns import Cell, Column
 from apps.comparisons.groups import OVERALL, group_label, grouping_label
 from apps.comparisons.kept import AnalysisError
-from apps.comparisons.matrix import Cell, Column, Comparison
+from apps.comparisons.matrix import Comparison
 from apps.comparisons.measures import Measure, scores_on
 from apps.comparisons.samples import reference_clusters
 from apps.comparisons.tables import signature_of
