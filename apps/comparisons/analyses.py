@@ -117,7 +117,7 @@ def differences(
         )
         found[name] = Difference(
             samples=len(sides[0]),
-            references=len(np.unique(clusters[part])),
+            references=int(np.count_nonzero(np.bincount(clusters[part]))),
             interval=difference_interval(*sides),
             **vars(test),
         )

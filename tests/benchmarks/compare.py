@@ -102,7 +102,8 @@ def measure(server, samples, rounds):
         with timed("all tests and intervals", server):
             with timed("first matrix", server):
                 get("/api/results/compare", job=ids, wait=0)
-            reply = get("/api/results/compare", job=ids, wait=60).json()
+            while not (reply := get("/api/results/compare", job=ids, wait=60).json())["ready"]:
+                pass
         print(reply["columns"][1]["verdict"])
         with timed("kept comparison", server):
             get("/api/results/compare", job=ids)

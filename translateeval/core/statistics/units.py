@@ -74,9 +74,11 @@ def resampled_sums(pooled: NDArray) -> NDArray:
 
 @lru_cache(maxsize=1)
 def _draw_counts(units: int) -> NDArray:
-    draws = np.random.default_rng(SEED).integers(units, size=(RESAMPLES, units))
-    draws += np.arange(RESAMPLES)[:, None] * units
-    return np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape).astype(np.float64)
+    generator = np.random.default_rng(SEED)
+    counts = np.empty((RESAMPLES, units))
+    for row in counts:
+        row[:] = np.bincount(generator.integers(units, size=units), minlength=units)
+    return counts
 
 
 def swapped_sums(pooled: NDArray, trials: int) -> NDArray:
