@@ -64,7 +64,8 @@ def _resolve(choice: Mapping[str, Any]) -> Choice:
         raise InputError(Message("The scores of “%(name)s” can only be imported.", name=name))
     if not revision.scorer.uses_prompt:
         return Choice(revision)
-    prompt = PromptVersion.objects.filter(pk=choice.get("prompt_version_id"), published=True)
+    prompt_id: Any = choice.get("prompt_version_id")
+    prompt = PromptVersion.objects.filter(pk=prompt_id, published=True)
     if not prompt:
         raise InputError(Message("The judge “%(name)s” needs a published prompt.", name=name))
     prompt[0].text.check_not_blank()

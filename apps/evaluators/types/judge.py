@@ -41,7 +41,11 @@ class JudgeType(EvaluatorType):
         "extra_body": Caption(
             _("Extra request fields"), _('JSON, such as {"enable_thinking": false}.'), _REQUEST
         ),
-        "concurrency": Caption(_("Concurrency"), _("Calls at once, over all jobs."), _PACE),
+        "concurrency": Caption(
+            _("Concurrency"),
+            _("Calls at once, over all jobs. The workers' own limit, 32 by default, also applies."),
+            _PACE,
+        ),
         "timeout_seconds": Caption(_("Timeout"), _("Seconds for one whole reply."), _PACE),
         "max_retries": Caption(_("Retries"), _("For each sample, after the first try."), _PACE),
         "cache_policy": Caption(

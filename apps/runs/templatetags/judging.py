@@ -29,3 +29,9 @@ def money(amount: float | None, currency: str) -> str:
     if amount is None:
         return ""
     return f"{amount:,.{4 if 0 < amount < 0.1 else 2}f} {currency}"
+
+
+@register.filter
+def doubled(limit: float | None) -> str:
+    """The budget offered next. An empty field would lift the limit with one click."""
+    return str(2 * limit) if limit else ""
