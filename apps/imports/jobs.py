@@ -93,16 +93,19 @@ def _run(job: CommitJob) -> None:
             )
         )
     _update(job, phase=Phase.VALIDATING, starts=F("starts") + 1, started_at=timezone.now())
+    logger.info("Import %s has started", job.pk)
     _move_report(job, Report.Status.VALIDATED, Report.Status.COMMITTING)
     _update(job, phase=Phase.WRITING)
     commit(report=job.report, selection=job.selection, user=job.created_by)
     _update(job, phase=Phase.COMPLETED, finished_at=timezone.now())
+    logger.info("Import %s is complete", job.pk)
 
 
 @transaction.atomic
 def _fail(job: CommitJob, cause: Message) -> None:
     _move_report(job, Report.Status.COMMITTING, Report.Status.VALIDATED)
     _update(job, phase=Phase.FAILED, error=cause.to_json(), finished_at=timezone.now())
+    logger.info("Import %s failed: %r", job.pk, str(cause))
 
 
 def _update(job: CommitJob, **values: object) -> None:

@@ -33,6 +33,7 @@ DEEP = json.dumps(ROW)[:-1] + ', "a": ' + "[" * 70 + "]" * 70 + "}"
         ("json_depth", 64, {"a.json": f"[{DEEP}]"}),
         ("json_depth", 64, {"a.json": "[" * 100_000}),
         ("json_depth", 64, {"a.jsonl": '{"a":' * 100_000}),
+        ("rows", 19, {"a.jsonl": "\n" * 1000}),
         ("rows", 19, {"a.jsonl": ROWS}),
     ],
     ids=lambda value: next(iter(value)) if isinstance(value, dict) else str(value),

@@ -26,17 +26,25 @@ def row_digest(sample: SampleRecord) -> str:
     return hashlib.sha256(_encode(row)).hexdigest()
 
 
-def content_hash_of_digests(digests_by_id: Iterable[str]) -> str:
-    total = hashlib.sha256()
-    for digest in digests_by_id:
-        total.update(f"{digest}\n".encode())
-    return total.hexdigest()
+class ContentHash:
+    """SHA-256 over row digests, which are added in id order, each followed by a line feed."""
+
+    def __init__(self) -> None:
+        self._total = hashlib.sha256()
+
+    def add(self, digest: str) -> None:
+        self._total.update(f"{digest}\n".encode())
+
+    def hexdigest(self) -> str:
+        return self._total.hexdigest()
 
 
 def content_hash(samples: Iterable[SampleRecord]) -> str:
     """The content hash of samples in any order. They are sorted in memory."""
-    ordered = sorted(samples, key=lambda sample: sample.sample_id)
-    return content_hash_of_digests(map(row_digest, ordered))
+    total = ContentHash()
+    for sample in sorted(samples, key=lambda sample: sample.sample_id):
+        total.add(row_digest(sample))
+    return total.hexdigest()
 
 
 class PredictionsHash:

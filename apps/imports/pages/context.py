@@ -40,13 +40,15 @@ def report_context(report: Report) -> dict[str, Any]:
     preview = report.content.get("preview") or {}
     labels = {detail.name: str(detail.label) for detail in DETAILS[report.kind]}
     labels |= {field: str(label) for field, label in ROLES.items() if field not in labels}
+    files = file_roles(preview) if "files" in preview else []
     return {
         "report": report,
         "content": report.content,
         "errors": [_labelled(fault, labels) for fault in report.content["errors"]],
         "warnings": [Fault.from_json(fault) for fault in report.content["warnings"]],
         "preview": preview,
-        "file_roles": file_roles(preview) if "files" in preview else [],
+        "file_roles": files,
+        "reference_files": [name for name, role, _code in files if role == "reference"][:5],
         "column_roles": column_roles(preview) if "columns" in preview else [],
         "roles": [pair for pair in ROLES.items() if pair[0] in preview.get("mapping", ())],
         "file_names": sorted(report.upload.staged),

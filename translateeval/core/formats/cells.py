@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from translateeval.core.formats.codes import MAX_CODE_LENGTH, bad_language, language_code
+from translateeval.core.formats.codes import bad_language, language_code
 from translateeval.core.formats.faults import excerpt
 from translateeval.core.formats.tables import Form, Table
 from translateeval.core.formats.text import is_blank, normalise
@@ -69,7 +69,7 @@ class CellReader:
 
     def language(self, cells: Cells, column: str) -> str:
         value = cells.get(column)
-        if type(value) is str and (code := language_code(value.strip()[: MAX_CODE_LENGTH + 1])):
+        if type(value) is str and (code := language_code(value[:100])):
             return code
         if is_empty(value):
             return self._refuse(cells, column)

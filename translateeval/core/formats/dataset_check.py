@@ -1,19 +1,19 @@
 """Validating a test set: its samples are checked, hashed, compared and kept for the commit."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from translateeval.core.formats.codes import MAX_LANGUAGES
-from translateeval.core.formats.diff import changes, fingerprint, summarise
+from translateeval.core.formats.diff import Fingerprint, changes, fingerprint, summarise
 from translateeval.core.formats.faults import Fault, FileError, Findings
 from translateeval.core.formats.limits import Limits
-from translateeval.core.formats.samples import Located, repeated_id
+from translateeval.core.formats.samples import Located, distinct_ids
 from translateeval.core.formats.spool import RecordWriter, SortedRows
 from translateeval.core.formats.text import too_many_rows
-from translateeval.core.hashes import content_hash_of_digests, row_digest
+from translateeval.core.hashes import ContentHash, row_digest
 from translateeval.core.messages import Message
 from translateeval.core.records import SampleRecord
 
@@ -45,13 +45,13 @@ def check_dataset(
             _spool(samples, spool, keys, checked, limits)
         except FileError as error:
             findings.error(error.fault)
-        _report_repeats(keys, findings)
         if findings.error_count == errors_before and not checked.languages:
             findings.error(Fault("empty", Message("The file has no rows.")))
-        if findings.error_count == errors_before:
-            checked.content_sha256 = content_hash_of_digests(key[3] for key in keys)
-            fingerprints = ((key[0], key[4], key[5]) for key in keys)
-            checked.diff = summarise(changes(map(fingerprint, base_by_id), fingerprints))
+        base = base_by_id if findings.error_count == errors_before else ()
+        digest = ContentHash()
+        diff = summarise(changes(map(fingerprint, base), _hashed(keys, digest, findings)))
+    if findings.error_count == errors_before:
+        checked.content_sha256, checked.diff = digest.hexdigest(), diff
     return checked
 
 
@@ -74,11 +74,7 @@ def _spool(
     into.checksum = records.checksum
 
 
-def _report_repeats(keys: SortedRows, findings: Findings) -> None:
-    first: tuple[Any, ...] = (None,)
-    for key in keys:
-        if key[0] != first[0]:
-            first = key
-        elif not findings.full:
-            message = repeated_id(key[0], first[2], first[1])
-            findings.error(Fault("row", message, key[2], key[1], {"sample_ids": [key[0]]}))
+def _hashed(keys: SortedRows, digest: ContentHash, findings: Findings) -> Iterator[Fingerprint]:
+    for sample_id, _, _, row, source, reference in distinct_ids(keys, findings):
+        digest.add(row)
+        yield sample_id, source, reference

@@ -43,8 +43,9 @@ def quoted_records(file: File, limits: Limits, delimiter: str) -> Iterator[Recor
                 raise line_too_long(file, start, limits)
             yield decode(line, file, number)
 
+    spaced = _is_spaced(file, limits, delimiter)
     csv.field_size_limit(max(csv.field_size_limit(), limits.line_bytes + 2))
-    reader = csv.reader(lines(), delimiter=delimiter, strict=True)
+    reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=spaced, strict=True)
     try:
         for cells in reader:
             yield start, cells
@@ -55,6 +56,15 @@ def quoted_records(file: File, limits: Limits, delimiter: str) -> Iterator[Recor
             "each quote inside it."
         )
         raise FileError("quotes", message, file.name, start) from error
+
+
+def _is_spaced(file: File, limits: Limits, delimiter: str) -> bool:
+    """Whether the file is typed `a, b, c`, header and rows alike. Otherwise a space is text."""
+    top = islice(text_lines(file, limits), HEADER_SEARCH_ROWS)
+    bare = [re.sub(_QUOTED_CELL, '""', text) for _, text in top if delimiter in text]
+    return len(bare) > 1 and not any(
+        re.search(f"{delimiter}[^ {delimiter}]", text) for text in bare
+    )
 
 
 def plain_records(file: File, limits: Limits) -> Iterator[Record]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -18,10 +19,9 @@ from translateeval.core.formats.bundle import (
     unwrap_dataset,
     unwrap_submission,
 )
-from translateeval.core.formats.cells import CellReader
-from translateeval.core.formats.codes import MAX_LANGUAGES
+from translateeval.core.formats.codes import MAX_LANGUAGES, language_code
 from translateeval.core.formats.corpus import language_pair
-from translateeval.core.formats.faults import FileError, Findings
+from translateeval.core.formats.faults import MAX_FAULTS, FileError, Findings
 from translateeval.core.formats.limits import Limits
 from translateeval.core.formats.manifests import (
     DATASET_MANIFEST,
@@ -113,13 +113,16 @@ def _split(
 
 
 def _count_rows(table: Table, counts: Counter[str], limits: Limits) -> None:
-    reader = CellReader()
-    for count, (_, cells) in enumerate(table.rows(), 1):
-        columns = table.mapping["source_language"]
+    """Gives up where validation will: at a limit, or at more faults than a report lists."""
+    unreadable = 0
+    for _, cells in islice(table.rows(), limits.rows + 1):
         if isinstance(cells, dict):
-            counts[reader.language(cells, columns[0]) if columns else UNKNOWN] += 1
-            reader.problems.clear()
-        if count > limits.rows or len(counts) > MAX_LANGUAGES:
+            columns = table.mapping["source_language"]
+            stated = cells.get(columns[0]) if columns else None
+            counts[(isinstance(stated, str) and language_code(stated[:99])) or UNKNOWN] += 1
+        else:
+            unreadable += 1
+        if unreadable > MAX_FAULTS or len(counts) > MAX_LANGUAGES:
             return
 
 

@@ -13,6 +13,7 @@ from translateeval.core.messages import Message
 Record = tuple[int, Sequence[Any]]
 
 HEADER_SEARCH_ROWS = 20
+MAX_COLUMNS = 1000
 
 
 def header_strength(cells: Sequence[Any], known: frozenset[str]) -> int:
@@ -39,7 +40,7 @@ def grid_rows(
         return 0, names, _rows(chain(top, filled), names, ())
     index = 0 if header_row else _header_index(top, known)
     line, header = top[index]
-    names = _names(header)
+    names = _names(_trimmed(header))
     return line, names, _rows(chain(top[index + 1 :], filled), names, header)
 
 
@@ -77,7 +78,8 @@ def _rows(records: Iterator[Record], names: list[str], header: Sequence[Any]) ->
                 ),
             )
         elif cells != header:  # Files that were joined repeat their header.
-            yield line, dict(zip(names, chain(cells, [""] * (width - len(cells))), strict=False))
+            padded = cells if len(cells) >= width else [*cells, *[""] * (width - len(cells))]
+            yield line, dict(zip(names, padded, strict=False))
 
 
 def _letters(index: int) -> str:
@@ -86,7 +88,7 @@ def _letters(index: int) -> str:
 
 
 def _any(cells: Sequence[Any]) -> bool:
-    return any(str(cell).strip() for cell in cells)
+    return any(map(str.strip, map(str, cells)))
 
 
 def _filled(cells: Sequence[Any]) -> list[Any]:

@@ -28,13 +28,17 @@ ROW_LIST_KEYS = ("entries", "samples", "predictions", "results", "translations",
 _NOT_AN_OBJECT = Message('A row must be a JSON object, such as {"id": "1", ...}.')
 _RISKY_ESCAPE = re.compile(r"\\u(0000|[dD][89a-fA-F])")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_OPEN_LIST, _OPEN_OBJECT, _BACKSLASH = b"[{\\"
 _SPACE = re.compile(r"[ \t\r\n]*")
 
 
 def json_lines(file: File, limits: Limits) -> Iterator[Row]:
     parse = msgspec.json.Decoder(dict).decode
     for number, line in raw_lines(file, limits):
-        if line.count(b"[") + line.count(b"{") <= limits.json_depth and b"\\u0000" not in line:
+        # Looking for one byte is many times faster than counting it, or than finding several.
+        is_flat = _OPEN_LIST not in line and line.find(_OPEN_OBJECT, 1) < 0
+        is_shallow = is_flat or line.count(b"[") + line.count(b"{") <= limits.json_depth
+        if is_shallow and (_BACKSLASH not in line or b"\\u0000" not in line):
             try:
                 cells = parse(line)
             except ValueError:

@@ -12,7 +12,7 @@ import msgspec
 from translateeval.core.formats.faults import Fault, FileError, Findings, IdList, listed
 from translateeval.core.formats.limits import Limits
 from translateeval.core.formats.predictions import Predicted, UnequalLinesError
-from translateeval.core.formats.samples import repeated_id
+from translateeval.core.formats.samples import distinct_ids
 from translateeval.core.formats.spool import RecordWriter, SortedRows
 from translateeval.core.formats.suspicions import Probes
 from translateeval.core.formats.text import too_many_rows
@@ -85,7 +85,7 @@ def _match(
 ) -> str:
     digest = PredictionsHash()
     with RecordWriter(spool) as records:
-        for position, row in _positioned(_distinct(rows, findings), version, checked):
+        for position, row in _positioned(distinct_ids(rows, findings), version, checked):
             sample_id, line, file, translation, language, details, source_mark = row
             if translation is None:
                 continue
@@ -100,17 +100,6 @@ def _match(
             records.add(PredictionRecord(position, translation, language, parsed))
     checked.checksum = records.checksum
     return digest.hexdigest()
-
-
-def _distinct(rows: SortedRows, findings: Findings) -> Iterator[tuple]:
-    first: tuple = (None,)
-    for row in rows:
-        if row[0] != first[0]:
-            first = row
-            yield row
-        else:
-            message = repeated_id(row[0], first[2], first[1])
-            findings.error(Fault("row", message, row[2], row[1], {"sample_ids": [row[0]]}))
 
 
 def _positioned(
@@ -154,8 +143,8 @@ def _explain_ids(
     if missing.count:
         message = Message(
             "Samples without a prediction: %(count)s of %(total)s (%(ids)s).",
-            count=missing.count,
-            total=sample_count(version),
+            count=f"{missing.count:,}",
+            total=f"{sample_count(version):,}",
             ids=listed(missing.first),
         )
         findings.error(Fault("missing_ids", message, facts={"sample_ids": missing.first}))
@@ -163,7 +152,7 @@ def _explain_ids(
         message = Message(
             "Ids that this version does not have: %(count)s (%(ids)s). Ids must match exactly, "
             "letter case and spaces included.",
-            count=unknown.count,
+            count=f"{unknown.count:,}",
             ids=listed(unknown.first),
         )
         findings.error(Fault("unknown_ids", message, facts={"sample_ids": unknown.first}))
@@ -217,14 +206,14 @@ def _report_blank(checked: CheckedPredictions, allowed: bool, findings: Findings
     if allowed:
         message = Message(
             "Blank translations kept: %(count)s (%(ids)s). They score as empty output.",
-            count=blank.count,
+            count=f"{blank.count:,}",
             ids=listed(blank.first),
         )
     else:
         message = Message(
             "Blank translations: %(count)s (%(ids)s). Fill them in, or allow blank translations "
             "(allow_blank) to score them as empty output.",
-            count=blank.count,
+            count=f"{blank.count:,}",
             ids=listed(blank.first),
         )
     facts = {"sample_ids": blank.first, "count": blank.count}

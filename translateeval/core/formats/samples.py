@@ -1,7 +1,7 @@
 """From the files of a test set, in any form, to samples."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -80,15 +80,18 @@ def read_samples(
         yield from _table_samples(opened, reading.source_language, findings)
 
 
-def read_references(reader: CellReader, cells: Cells, columns: Sequence[str]) -> list[str]:
+def _references(
+    reader: CellReader, cells: Cells, columns: Sequence[str]
+) -> tuple[str, tuple[str, ...]]:
     """The main reference, which must be there, and the further ones that are not blank."""
-    if isinstance(cells.get(columns[0]), list):
-        references = reader.texts(cells, columns[0]) or [reader.text({columns[0]: ""}, columns[0])]
+    main = columns[0]
+    if type(cells.get(main)) is list:
+        first, *further = reader.texts(cells, main) or [reader.text({main: ""}, main)]
     else:
-        references = [reader.text(cells, columns[0])]
+        first, further = reader.text(cells, main), []
     for column in columns[1:]:
-        references += reader.texts(cells, column)
-    return references
+        further += reader.texts(cells, column)
+    return first, tuple(further)
 
 
 def repeated_id(sample_id: str, file: str, line: int) -> Message:
@@ -98,6 +101,18 @@ def repeated_id(sample_id: str, file: str, line: int) -> Message:
         file=file,
         line=line,
     )
+
+
+def distinct_ids(rows: Iterable[tuple], findings: Findings) -> Iterator[tuple]:
+    """The first of each id among sorted (id, line, file, ...) rows. The others are errors."""
+    first: tuple = (None,)
+    for row in rows:
+        if row[0] != first[0]:
+            first = row
+            yield row
+        else:
+            message = repeated_id(row[0], first[2], first[1])
+            findings.error(Fault("row", message, row[2], row[1], {"sample_ids": [row[0]]}))
 
 
 def _aligned_files(files: Sequence[File], texts: Sequence[File], reading: Reading) -> AlignedFiles:
@@ -130,10 +145,10 @@ def _aligned_samples(opened: AlignedFiles, findings: Findings, limits: Limits) -
         for line, cells in aligned_rows(files, limits):
             assert isinstance(cells, dict)
             text = reader.text(cells, source)
-            reference, *extra = read_references(reader, cells, names[1:])
+            reference, extra = _references(reader, cells, names[1:])
             if not reader.problems:
                 sample_id = numbered_id(language, line)
-                yield source, line, SampleRecord(sample_id, language, text, reference, tuple(extra))
+                yield source, line, SampleRecord(sample_id, language, text, reference, extra)
             # A reference file is read once for each language, but its faults are told once.
             for name in {name for name, _ in reader.take_problems()}:
                 if (name, line) not in blank_lines:
@@ -166,6 +181,9 @@ def _check_layout(opened: AlignedFiles) -> None:
 
 def _table_samples(table: Table, language: str | None, findings: Findings) -> Iterator[Located]:
     name, mapping = table.file.name, table.mapping
+    if table.form == Form.TEXT and len(table.columns) == 1:
+        message = Message("Line-aligned text needs a source file and a reference file, together.")
+        raise FileError("files", message, name)
     table.report_to(findings)
     if not mapping["source_language"] and not language:
         raise FileError("source_language", _NO_LANGUAGE, name)
@@ -204,13 +222,13 @@ class _SampleReader(CellReader):
             sample_id = self._next_id(language)
         source = self.text(cells, mapping["source_text"][0])
         columns = mapping["reference"] + mapping["extra_references"]
-        reference, *extra = read_references(self, cells, columns)
+        reference, extra = _references(self, cells, columns)
         if self.problems:
             return None
         # Most rows have just the four usual cells.
         usual = len(cells) == 4 and mapping["sample_id"] and not self._language
         tags = {} if usual else _tags(cells, mapping)
-        return SampleRecord(sample_id, language, source, reference, tuple(extra), tags)
+        return SampleRecord(sample_id, language, source, reference, extra, tags)
 
     def _row_language(self, cells: Cells) -> str:
         columns = self._mapping["source_language"]

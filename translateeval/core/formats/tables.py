@@ -11,7 +11,7 @@ from typing import Any
 from translateeval.core.formats import delimited, workbook
 from translateeval.core.formats.columns import Choice, Field, known_names, map_columns, recognise
 from translateeval.core.formats.faults import Fault, FileError, Findings, excerpt, listed
-from translateeval.core.formats.grids import Record, grid_rows, header_strength
+from translateeval.core.formats.grids import MAX_COLUMNS, Record, grid_rows, header_strength
 from translateeval.core.formats.json_rows import ROW_LIST_KEYS, Row, json_document, json_lines
 from translateeval.core.formats.limits import Limits
 from translateeval.core.formats.text import File
@@ -19,7 +19,6 @@ from translateeval.core.messages import Message
 
 HEAD_ROWS = 50
 PREVIEW_ROWS = 5
-MAX_COLUMNS = 1000
 SNIFF_BYTES = 1 << 16
 
 

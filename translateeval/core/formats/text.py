@@ -5,11 +5,15 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from translateeval.core.formats.faults import FileError
 from translateeval.core.formats.limits import MIB, Limits
 from translateeval.core.messages import Message
+
+# Blank lines and cells of several lines are not rows, but they are not free to read.
+LINES_PER_ROW = 10
 
 NUL_IN_TEXT = Message(
     "The text holds a NUL character, which cannot be stored. Remove it or, if the file was "
@@ -49,9 +53,8 @@ def raw_lines(file: File, limits: Limits) -> Iterator[tuple[int, bytes]]:
     with file.path.open("rb", buffering=MIB) as stream:
         if stream.read(3) != codecs.BOM_UTF8:
             stream.seek(0)
-        for number, line in enumerate(
-            iter(partial(stream.readline, limits.line_bytes + 3), b""), 1
-        ):
+        lines = iter(partial(stream.readline, limits.line_bytes + 3), b"")
+        for number, line in enumerate(islice(lines, LINES_PER_ROW * limits.rows), 1):
             if len(line) > limits.line_bytes and len(without_ending(line)) > limits.line_bytes:
                 raise line_too_long(file, number, limits)
             if number == 1 and not line.endswith(b"\n") and b"\r" in line.rstrip():
@@ -63,6 +66,8 @@ def raw_lines(file: File, limits: Limits) -> Iterator[tuple[int, bytes]]:
                     number,
                 )
             yield number, line
+        if stream.read(1):
+            raise too_many_rows(file.name, limits)
 
 
 def without_ending(line: bytes) -> bytes:

@@ -9,7 +9,12 @@ from itertools import islice
 from typing import Any
 
 from translateeval.core.formats.faults import FileError, listed
-from translateeval.core.formats.grids import HEADER_SEARCH_ROWS, Record, header_strength
+from translateeval.core.formats.grids import (
+    HEADER_SEARCH_ROWS,
+    MAX_COLUMNS,
+    Record,
+    header_strength,
+)
 from translateeval.core.formats.limits import Limits
 from translateeval.core.formats.staging import open_archive
 from translateeval.core.formats.text import NUL_IN_TEXT, File, line_too_long, too_many_rows
@@ -91,7 +96,7 @@ def _records(sheet: Any, file: File, limits: Limits) -> Iterator[Record]:
     for number, row in enumerate(sheet.iter_rows(), 1):
         if number > limits.rows + HEADER_SEARCH_ROWS:
             raise too_many_rows(file.name, limits)
-        cells = [_value(cell) for cell in row]
+        cells = [_value(cell) for cell in row[: MAX_COLUMNS + 1]]
         text = "".join(map(str, cells))
         if len(text) > limits.line_bytes:
             raise line_too_long(file, number, limits)
