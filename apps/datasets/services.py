@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import msgspec
 import numpy as np
 from django.db import transaction
 from django.db.models import Q
@@ -22,7 +23,7 @@ COLUMNS = {
     "source": "text",
     "reference": "text",
     "extra_references": "text[]",
-    "tags": "jsonb",
+    "tags": "bytea",
 }
 WOULD_REVEAL = Message(
     "These references are hidden, so they cannot join a dataset that shows its own."
@@ -108,7 +109,8 @@ def publish_version(
                 sample.source,
                 sample.reference,
                 list(sample.extra_references),
-                sample.tags,
+                # jsonb's binary form, which psycopg's own adapter takes five times as long to make.
+                b"\x01" + msgspec.json.encode(sample.tags),
             )
 
     sample_count = copy_rows(Sample, COLUMNS, rows())

@@ -39,12 +39,17 @@ class ContentHash:
         return self._total.hexdigest()
 
 
+def content_hash_of_digests(digests_by_id: Iterable[str]) -> str:
+    total = ContentHash()
+    for digest in digests_by_id:
+        total.add(digest)
+    return total.hexdigest()
+
+
 def content_hash(samples: Iterable[SampleRecord]) -> str:
     """The content hash of samples in any order. They are sorted in memory."""
-    total = ContentHash()
-    for sample in sorted(samples, key=lambda sample: sample.sample_id):
-        total.add(row_digest(sample))
-    return total.hexdigest()
+    ordered = sorted(samples, key=lambda sample: sample.sample_id)
+    return content_hash_of_digests(map(row_digest, ordered))
 
 
 class PredictionsHash:
