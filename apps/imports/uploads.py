@@ -19,6 +19,7 @@ from apps.imports.configuration import import_folders, keep_time, limits
 from apps.imports.models import CommitJob, Kind, Report, Upload
 from translateeval.core.formats.drafts import draft_dataset, draft_submission
 from translateeval.core.formats.faults import Findings
+from translateeval.core.formats.manifests import DATASET_MANIFEST, RESULT_MANIFEST
 from translateeval.core.formats.spool import EXPIRED
 from translateeval.core.formats.staging import stage_path, stage_uploads
 from translateeval.core.formats.text import File
@@ -27,7 +28,8 @@ from translateeval.core.messages import InputError, Message
 
 def prepare_upload(*, kind: str, files: Sequence[tuple[str, IO[bytes]]], user: User) -> Report:
     """A draft from named streams. Raises InputError if they cannot be staged."""
-    title = files[0][0].partition("/")[0]
+    tops = [name.partition("/")[0] for name, _stream in files]
+    title = min(tops, key=lambda top: top in (DATASET_MANIFEST, RESULT_MANIFEST))
     return prepare(kind, title, lambda folder: stage_uploads(files, folder, limits()), user)
 
 

@@ -31,8 +31,8 @@ def test_entries_keep_their_ids_and_keys_but_no_reference(tmp_path):
 
 def test_an_imported_corpus_takes_its_languages_from_its_header_and_counts_from_zero():
     corpus = {
+        "entries": [{"source": "hill", "reference": "ispatinâw"}] * 60,
         "dataset": {"id": "hills", "version": "1.0", "language_pair": "EN→CRK"},
-        "entries": [{"source": "hill", "reference": "ispatinâw"}],
     }
     outcome = import_dataset({"c.json": json.dumps(corpus)})
     assert (outcome.records[0].sample_id, outcome.records[0].language) == ("0", "en")
@@ -76,3 +76,9 @@ def test_two_text_files_are_a_corpus(tmp_path):
 def test_a_held_out_entry_has_no_references(tmp_path):
     (tmp_path / "c.jsonl").write_text('{"source": "a", "reference": "甲"}\n{"source": "b"}\n')
     assert [e.references for e in read_corpus(tmp_path / "c.jsonl").entries] == [("甲",), ()]
+
+
+def test_a_tsv_of_one_row_is_not_taken_for_a_header(tmp_path):
+    for header in "", "src\tref\n":
+        (tmp_path / "c.tsv").write_text(header + "Hallo\t你好\n")
+        assert [entry.source for entry in read_corpus(tmp_path / "c.tsv").entries] == ["Hallo"]

@@ -130,3 +130,8 @@ def test_real_systems_raise_no_suspicion(real_data):
     for system in (folder / "systems").iterdir():
         outcome = import_predictions(system, samples, allow_blank=True)
         assert (outcome.errors, set(outcome.warnings) - {"blank_translations"}) == ([], set())
+
+
+def test_a_text_file_that_is_probably_a_table_warns():
+    assert "tabs" in import_predictions({"p.txt": "b\t船\na\t山\n7\t早\n"}, SAMPLES).warnings
+    assert "tabs" not in import_predictions({"p.txt": "一\t船\n大山\n明天\n"}, SAMPLES).warnings

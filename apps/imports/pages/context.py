@@ -65,7 +65,9 @@ def _first_values(report: Report, query: QueryDict) -> dict[str, Any]:
     suggested = dict(report.content["suggested"])
     if report.kind == Kind.DATASET:
         values = {**suggested, **report.given}
-        if dataset := Dataset.objects.filter(key=query.get("dataset_key", "").strip("\0")).first():
+        if dataset := Dataset.objects.filter(
+            key=query.get("dataset_key", "").replace("\0", "")
+        ).first():
             values |= {"dataset_key": dataset.key, "name": dataset.name}
         return values
     # A guessed model or platform would end up in the option lists.

@@ -33,15 +33,12 @@ def slots_of(report: Report, versions: Sequence[DatasetVersion]) -> list[Slot]:
     first, current = _entries(draft.given) or [{}], _entries(report.given)
     slots = []
     for original in first:
-        folder = "" if report.content["root_predictions"] else _folder(original)
-        if len(first) == 1:
-            entry: Mapping[str, Any] | None = next(iter(current), {})
-        else:
+        entry: Mapping[str, Any] | None = next(iter(current), {})
+        if len(first) > 1:
             entry = next((e for e in current if _folder(e) == _folder(original)), None)
-        found = (version for version in versions if entry and _names(entry, version))
-        slots.append(
-            Slot(folder or (len(first) > 1 and _folder(original)) or "", entry, next(found, None))
-        )
+        version = next((v for v in versions if entry and _names(entry, v)), None)
+        is_at_top = report.content["root_predictions"] and len(first) == 1
+        slots.append(Slot("" if is_at_top else _folder(original), entry, version))
     return slots
 
 

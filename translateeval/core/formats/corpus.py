@@ -6,19 +6,28 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from translateeval.core.formats.aligned import aligned_rows
 from translateeval.core.formats.cells import CellReader, Cells
 from translateeval.core.formats.codes import language_code
-from translateeval.core.formats.columns import REFERENCE, SAMPLE_FIELDS, TRANSLATION, column_key
+from translateeval.core.formats.columns import (
+    REFERENCE,
+    SAMPLE_FIELDS,
+    TRANSLATION,
+    column_key,
+    known_names,
+)
+from translateeval.core.formats.delimited import plain_records
 from translateeval.core.formats.faults import FileError
+from translateeval.core.formats.grids import HEADER_SEARCH_ROWS, header_strength
 from translateeval.core.formats.json_rows import Row
 from translateeval.core.formats.limits import Limits
 from translateeval.core.formats.samples import repeated_id
 from translateeval.core.formats.staging import stage_path
-from translateeval.core.formats.tables import Form, Table, TableOptions
+from translateeval.core.formats.tables import Form, Table, TableOptions, form_of
 from translateeval.core.formats.text import File
 from translateeval.core.messages import Message
 
@@ -56,16 +65,16 @@ def read_corpus(
     named = {"source_text": source_field, "reference": target_field}
     choice = {field: (column,) for field, column in named.items() if column}
     with _staged(path) as file:
-        table = Table(file, SAMPLE_FIELDS, TableOptions(choice), Limits())
-        if table.form == Form.TSV and not choice and not any(table.mapping.values()):
-            headless = TableOptions({"source_text": ("A",), "reference": ("B",)}, header_row=0)
-            table = Table(file, SAMPLE_FIELDS, headless, Limits())
+        options = TableOptions(choice)
+        if not choice and _is_tsv_without_header(file):
+            options = TableOptions({"source_text": ("A",), "reference": ("B",)}, header_row=0)
+        table = Table(file, SAMPLE_FIELDS, options, Limits())
         if table.problems and table.columns:
             raise FileError("columns", table.problems[0], file.name)
         entries = _entries(file.name, table.rows(), table.mapping, CellReader(table))
     with path.open("rb") as stream:
         digest = hashlib.file_digest(stream, "sha256").hexdigest()
-    return Corpus(table.corpus_header, *language_pair(table.corpus_header), entries, digest)
+    return Corpus(table.envelope.header, *language_pair(table.envelope.header), entries, digest)
 
 
 def read_aligned_corpus(source_path: Path, reference_paths: Sequence[Path]) -> Corpus:
@@ -96,6 +105,14 @@ def language_pair(header: Mapping[str, Any]) -> tuple[str | None, str | None]:
         for side, key in zip(sides, ("source_language", "target_language"), strict=True)
     )
     return source, target
+
+
+def _is_tsv_without_header(file: File) -> bool:
+    if form_of(file) != Form.TSV:
+        return False
+    top = islice(plain_records(file, Limits()), HEADER_SEARCH_ROWS)
+    unquoted = ([cell.strip('"') for cell in cells] for _, cells in top)
+    return not any(header_strength(cells, known_names({})) > 1 for cells in unquoted)
 
 
 def _code(value: object) -> str | None:

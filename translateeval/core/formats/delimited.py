@@ -107,12 +107,9 @@ def tsv_quoting(file: File, limits: Limits) -> tuple[bool, Fault | None]:
 def _needs_its_quotes(record: str) -> bool:
     if "\n" in record:
         # Speech that opens in one row and closes in a later one leaves every row whole.
-        widths = {line.count("\t") for line in record.split("\n")}
-        return (
-            len(widths) > 1
-            or widths == {0}
-            or re.sub(_QUOTED_CELL, "", record).count("\t") not in widths
-        )
+        tabs = {line.count("\t") for line in record.split("\n")}
+        delimiters = re.sub(_QUOTED_CELL, "", record).count("\t")
+        return not delimiters or tabs != {delimiters}
     cells = re.findall(_QUOTED_CELL, record)
     every_cell = len(cells) > 1 and len(cells) == record.count("\t") + 1
     return every_cell or any(cell == '""' or re.search('["\t\r]', cell[1:-1]) for cell in cells)

@@ -60,7 +60,7 @@ def draft_dataset(staged: Sequence[File], title: str, now: datetime, limits: Lim
             for language, name in opened.layout.sources.items():
                 counts[language] = count_lines(named_file(files, name), limits)
         else:
-            header = opened.corpus_header
+            header = opened.envelope.header
             _count_rows(opened, counts, limits)
     suggested = _suggest_dataset(title, header, now)
     default_language = reading.source_language or suggested.get("source_language")

@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import IO, Any
 
 import msgspec
@@ -30,6 +31,18 @@ _RISKY_ESCAPE = re.compile(r"\\u(0000|[dD][89a-fA-F])")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _OPEN_LIST, _OPEN_OBJECT, _BACKSLASH = b"[{\\"
 _SPACE = re.compile(r"[ \t\r\n]*")
+
+
+@dataclass
+class Envelope:
+    """What lies around the rows of a JSON document: a corpus's `dataset` object, and their key."""
+
+    header: dict[str, Any] = field(default_factory=dict)
+    rows_key: str = ""
+
+    @property
+    def is_corpus(self) -> bool:
+        return self.rows_key == "entries"
 
 
 def json_lines(file: File, limits: Limits) -> Iterator[Row]:
@@ -80,36 +93,35 @@ def flaw_in(value: object, limits: Limits) -> Message | None:
     return None
 
 
-def json_document(file: File, limits: Limits, header: dict[str, Any]) -> Iterator[Row]:
+def json_document(file: File, limits: Limits, envelope: Envelope) -> Iterator[Row]:
     """The entries of an array: the whole document, or a member such as a corpus's `entries`.
 
-    A corpus's `dataset` object is put in `header` when it is met, which may be last.
+    `envelope` is filled in as its parts are met, and the header may come last.
     """
     with file.path.open("rb") as stream:
         scanner = _Scanner(stream, file, limits)
         if scanner.peek() == "{":
-            yield from _wrapped_entries(scanner, header)
+            yield from _wrapped_entries(scanner, envelope)
         elif scanner.peek():
             yield from _entries(scanner)
         if scanner.peek():
             raise scanner.fault(Message("There is more text after the end of the JSON document."))
 
 
-def _wrapped_entries(scanner: "_Scanner", header: dict[str, Any]) -> Iterator[Row]:
-    found = False
+def _wrapped_entries(scanner: "_Scanner", envelope: Envelope) -> Iterator[Row]:
     for _ in scanner.items("{", "}"):
         key = scanner.value()
         scanner.take(":")
         if key in ROW_LIST_KEYS and scanner.peek() == "[":
-            if found:
+            if envelope.rows_key:
                 raise scanner.fault(Message("The document has two lists of rows. Keep one."))
-            found = True
+            envelope.rows_key = key
             yield from _entries(scanner)
             continue
         value = scanner.value()
         if key == "dataset" and isinstance(value, dict) and not flaw_in(value, scanner.limits):
-            header.update(value)
-    if not found:
+            envelope.header.update(value)
+    if not envelope.rows_key:
         raise scanner.fault(
             Message('Expected a JSON array of rows, or an object with one under "entries".')
         )

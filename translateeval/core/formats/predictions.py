@@ -68,8 +68,7 @@ def read_predictions(
         table = open_table(file, options, limits)
         if table is None:
             ids = _ids_by_order(file, count_lines(file, limits), version, alone=len(files) == 1)
-            for (line, text), sample_id in zip(text_lines(file, limits), ids, strict=True):
-                yield Predicted(sample_id, line, file.name, normalise(text))
+            yield from _text_rows(file, ids, findings, limits)
             continue
         table.report_to(findings)
         if table.mapping["sample_id"]:
@@ -80,6 +79,21 @@ def read_predictions(
         message = Message("There is no id column, so rows were matched to samples by their order.")
         findings.warn(Fault("matched_by_order", message, file.name))
         yield from _table_rows(table, ids, findings)
+
+
+def _text_rows(
+    file: File, ids: Iterator[str], findings: Findings, limits: Limits
+) -> Iterator[Predicted]:
+    has_tabs_throughout = True
+    for (line, text), sample_id in zip(text_lines(file, limits), ids, strict=True):
+        has_tabs_throughout = has_tabs_throughout and "\t" in text
+        yield Predicted(sample_id, line, file.name, normalise(text))
+    if has_tabs_throughout:
+        message = Message(
+            "Every line has a tab, and was read whole as a translation. If this is a table, "
+            "give it a header or the extension .tsv."
+        )
+        findings.warn(Fault("tabs", message, file.name))
 
 
 def _table_rows(table: Table, ids: Iterator[str] | None, findings: Findings) -> Iterator[Predicted]:

@@ -198,7 +198,7 @@ def _table_samples(table: Table, language: str | None, findings: Findings) -> It
             findings.error(Fault("row", problem, name, line))
         if findings.full:
             return
-    if not mapping["sample_id"] and not table.corpus_header:
+    if not mapping["sample_id"] and not table.envelope.is_corpus:
         message = Message(
             "There is no id column, so each language's samples were numbered in file order."
         )
@@ -210,7 +210,7 @@ class _SampleReader(CellReader):
         super().__init__(table)
         self._mapping = table.mapping
         self._language = language
-        self._is_corpus = bool(table.corpus_header)
+        self._is_corpus = table.envelope.is_corpus
         self._counts: Counter[str] = Counter()
 
     def read(self, cells: Cells) -> SampleRecord | None:

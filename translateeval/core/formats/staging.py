@@ -50,17 +50,22 @@ def stage_path(path: Path, folder: Path, limits: Limits) -> list[File]:
     if path.is_file():
         with path.open("rb") as stream:
             return stage_uploads([(path.name, stream)], folder, limits)
-    stage = _Stage(folder, limits)
+    wanted = {}
     for count, inside in enumerate(_walk(path), 1):
         name = _safe_name(inside.relative_to(path).as_posix())
         if count > limits.archive_entries:
-            raise _too_many_entries(path.name, limits)
+            raise _too_many_entries(_safe_name(path.name), limits)
         if not inside.resolve().is_relative_to(path.resolve()):
             raise _leaves_folder(name)
         if inside.is_file() and is_wanted(name):
-            with inside.open("rb") as stream:
-                stage.receive(name, stream)
-                stage.add_file(name, stream)
+            wanted[inside] = name
+    if sum(inside.stat().st_size for inside in wanted) > limits.upload_bytes:
+        raise upload_too_large(limits)
+    stage = _Stage(folder, limits)
+    for inside, name in wanted.items():
+        with inside.open("rb") as stream:
+            stage.receive(name, stream)
+            stage.add_file(name, stream)
     return stage.finish()
 
 

@@ -12,7 +12,13 @@ from translateeval.core.formats import delimited, workbook
 from translateeval.core.formats.columns import Choice, Field, known_names, map_columns, recognise
 from translateeval.core.formats.faults import Fault, FileError, Findings, excerpt, listed
 from translateeval.core.formats.grids import MAX_COLUMNS, Record, grid_rows, header_strength
-from translateeval.core.formats.json_rows import ROW_LIST_KEYS, Row, json_document, json_lines
+from translateeval.core.formats.json_rows import (
+    ROW_LIST_KEYS,
+    Envelope,
+    Row,
+    json_document,
+    json_lines,
+)
 from translateeval.core.formats.limits import Limits
 from translateeval.core.formats.text import File
 from translateeval.core.messages import Message
@@ -85,7 +91,7 @@ class Table:
     ) -> None:
         self.file = file
         self.form = form_of(file)
-        self.corpus_header: dict[str, Any] = {}
+        self.envelope = Envelope()
         self.header_row: int | None = None
         self.sheets: list[str] = []
         self.sheet: str | None = None
@@ -162,7 +168,7 @@ class Table:
         if self.form == Form.JSONL:
             return json_lines(self.file, limits)
         if self.form == Form.JSON:
-            return json_document(self.file, limits, self.corpus_header)
+            return json_document(self.file, limits, self.envelope)
         known = known_names(self._options.columns)
         read = self._sheet if self.form == Form.XLSX else self._delimited
         self.header_row, self.columns, rows = grid_rows(
