@@ -28,8 +28,10 @@ LABELS = {
 KINDS = list(Change)
 
 # Postgres hashes the texts, so that they need not travel.
-_SOURCE_MARK = RawSQL("hash_array_extended(ARRAY[language, source], 0)", [])
-_REFERENCE_MARK = RawSQL("hash_array_extended(reference || extra_references, 0)", [])
+_SOURCE_MARK = RawSQL("hashtextextended(source, hashtextextended(language, 0))", [])
+_REFERENCE_MARK = RawSQL(
+    "hashtextextended(reference, hash_array_extended(extra_references, 0))", []
+)
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,11 @@ import os
 import resource
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import django
+import psutil
 
 from translateeval.local import services
 from translateeval.local.home import Home
@@ -52,6 +54,19 @@ def load(data, size):
     return old, new, run
 
 
+@contextmanager
+def timed(name, postgres):
+    """The CPU time of Postgres leaves out its parallel workers."""
+
+    def clocks():
+        return time.perf_counter(), time.process_time(), sum(postgres.cpu_times()[:2])
+
+    start = clocks()
+    yield
+    wall, here, there = (1000 * (now - then) for now, then in zip(clocks(), start, strict=True))
+    print(f"{name:34}{wall:8.0f} ms (CPU: Python {here:.0f}, Postgres {there:.0f})", flush=True)
+
+
 def measure(data, size):
     from django.core.management import call_command
     from django.db import connection
@@ -67,6 +82,7 @@ def measure(data, size):
     client = Client(SERVER_NAME="localhost")
     client.force_login(User.objects.create(username="reader"))
     client.get("/datasets")
+    postgres = psutil.Process(connection.connection.info.backend_pid)
 
     samples, middle = f"/dataset-versions/{version.pk}", size // 100
     for name, address in {
@@ -81,12 +97,10 @@ def measure(data, size):
         "diff, first request": f"/datasets/{version.dataset_id}/diff",
         "diff, next page": f"/datasets/{version.dataset_id}/diff?page=2",
     }.items():
-        start = time.perf_counter()
-        assert client.get(address).status_code == 200
-        print(f"{name:34}{(time.perf_counter() - start) * 1000:8.0f} ms", flush=True)
-    start = time.perf_counter()
-    assert identification_of(run.prediction_sets.get()).covered == size
-    print(f"{'language identification':34}{(time.perf_counter() - start) * 1000:8.0f} ms")
+        with timed(name, postgres):
+            assert client.get(address).status_code == 200
+    with timed("language identification", postgres):
+        assert identification_of(run.prediction_sets.get()).covered == size
     print(f"{'peak memory':34}{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:8.0f} MB")
     connection.close()
 
