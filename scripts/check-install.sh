@@ -19,6 +19,7 @@ fi
     --constraint "$root/requirements.txt" "$1"
 
 export TRANSLATION_EVAL_HOME="$work/data"
+: >output
 env/bin/translateeval serve --demo --no-auth --no-browser --port 0 >output 2>&1 &
 server=$!
 until url=$(sed -n 's/^TranslateEval is running at //p' output) && [ -n "$url" ]; do
@@ -36,7 +37,7 @@ import httpx
 
 with httpx.Client(base_url=sys.argv[1], trust_env=False, follow_redirects=True) as client:
     assert client.get("/api/dashboard").raise_for_status().json()["completed_tasks"] >= 2
-    page = client.get("/queue/", headers={"Accept-Language": "zh-hans"}).raise_for_status().text
+    page = client.get("/queue", headers={"Accept-Language": "zh-hans"}).raise_for_status().text
     assert "任务队列" in page
     client.get(re.findall(r'href="(/static/[^"]+\.css[^"]*)"', page)[0]).raise_for_status()
 print("The installed package works.")
