@@ -50,7 +50,7 @@ class AccountAdmin(UserAdmin):
 
     @admin.display(description=_("Role"))
     def role_name(self, user: User) -> str:
-        return user.role.label
+        return str(user.role.label)
 
     def save_model(self, request: HttpRequest, user: User, form: Any, change: bool) -> None:
         update_user(user=user, role=Role(form.cleaned_data["role"]))
@@ -77,7 +77,8 @@ class ReadOnlyAdmin(admin.ModelAdmin):
 
 @admin.register(ApiToken)
 class TokenAdmin(ReadOnlyAdmin):
-    fields = list_display = ["name", "user", "revoked_at"]
+    fields = ["name", "user", "revoked_at"]
+    list_display = ["name", "user", "revoked_at"]
     actions = ["revoke"]
 
     @admin.action(description=_("Revoke the ticked tokens"))

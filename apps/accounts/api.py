@@ -25,8 +25,8 @@ class RoleField(serializers.ChoiceField):
     def to_internal_value(self, data: Any) -> Any:
         return Role[super().to_internal_value(data).upper()]
 
-    def to_representation(self, value: Role) -> str:
-        return value.name.lower()
+    def to_representation(self, value: Any) -> str:
+        return Role(value).name.lower()
 
 
 class UserSerializer(serializers.Serializer):

@@ -27,7 +27,8 @@ class SignIn(LoginView):
             return self.with_token(request.POST["token"])
         form = self.get_form()
         # As the form will read it: other spellings of a name must not be other allowances.
-        username = form.fields["username"].to_python(form["username"].data)[:150].replace("\0", "")
+        typed = form.fields["username"].to_python(form["username"].data)
+        username = str(typed)[:150].replace("\0", "")
         if not may_attempt(username):
             context = self.get_context_data(form=None, too_many_attempts=True)
             return self.render_to_response(context, status=429)

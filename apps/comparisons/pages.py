@@ -110,7 +110,7 @@ def agreement(request: HttpRequest) -> HttpResponse:
     query = read_query(request, queries.AgreementPageQuery)
     chosen = {side: find_rater(query[side]) for side in ("first", "second") if side in query}
     context: dict[str, Any] = {"query": query, "raters": raters(), "versions": _versions()}
-    context |= chosen
+    context.update(chosen.items())
     if len(chosen) == 2:
         try:
             context["report"] = agreement_between(**chosen, query=query, user=current_user(request))

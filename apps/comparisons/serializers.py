@@ -65,7 +65,9 @@ class ItemSerializer(SummarySerializer):
 class ColumnSerializer(Serializer):
     evaluator_job_id = UUIDField(source="job.id")
     name = CharField(source="label")
-    digits = IntegerField(source="figures.digits", help_text="The decimals that suit its scale")
+    digits = IntegerField(
+        source="figures.scale.digits", help_text="The decimals that suit its scale"
+    )
     verdict = serializers.SerializerMethodField()
     rank = ListField(child=IntegerField(), allow_null=True, help_text="Best and worst place")
     overall = ComparedCellSerializer()

@@ -1,6 +1,5 @@
 """Figures and verdicts as text, in the reader's language."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -33,22 +32,16 @@ class Figures:
     def is_rate(self) -> bool:
         return self.measure == Measure.PASS_RATE
 
-    @property
-    def digits(self) -> int:
-        """Two decimals on a scale of 10 or 100, and more on a shorter one such as COMET's."""
-        length = self.scale.high - self.scale.low
-        return 2 if length >= 4 else min(4 - math.floor(math.log10(length)), 9)
-
     def score(self, value: float | None) -> str:
         if value is None:
             return NO_FIGURE
-        return percent(value) if self.is_rate else f"{value:.{self.digits}f}"
+        return percent(value) if self.is_rate else f"{value:.{self.scale.digits}f}"
 
     def change(self, value: float | None, *, with_unit: bool = False) -> str:
         """A pass rate changes by percentage points."""
         if value is None:
             return NO_FIGURE
-        text = f"{100 * value:+z.1f}" if self.is_rate else f"{value:+z.{self.digits}f}"
+        text = f"{100 * value:+z.1f}" if self.is_rate else f"{value:+z.{self.scale.digits}f}"
         unit = _("percentage points") if self.is_rate else self.scale.unit
         return f"{text} {unit}" if with_unit else text
 

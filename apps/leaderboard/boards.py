@@ -67,6 +67,10 @@ class Board:
         return _other(self.metric.key)
 
     @property
+    def digits(self) -> int:
+        return self.ranked[0].results[self.metric.key].job.scale.digits if self.ranked else 2
+
+    @property
     def sample_count(self) -> int:
         return int(self.version.language_counts.get(self.language, self.version.sample_count))
 

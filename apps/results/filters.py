@@ -81,7 +81,7 @@ def select(
 def _verdicts(job: EvaluatorJob, columns: NDArray[np.void], threshold: float) -> NDArray[np.int8]:
     """Places in VERDICTS."""
     is_scored = columns["status"] == ScoreStatus.COMPLETED.value
-    return is_scored.astype(np.int8) + job.scale.passes(columns["value"], threshold)
+    return np.add(is_scored, job.scale.passes(columns["value"], threshold), dtype=np.int8)
 
 
 def _conditions(
@@ -118,15 +118,15 @@ def _sort_keys(
     query: Mapping[str, Any],
 ) -> NDArray[np.float64]:
     """A number for each position, such that the smallest comes first and a missing value last."""
-    values = {
+    values: dict[str, NDArray[Any]] = {
         "id": np.arange(job.total_items),
         "source_language": language_places(job.version.pk),
         "score": columns["value"],
         "status": columns["status"],
         "verdict": verdicts,
         "cache_hit": columns["cached"],
-    }[query["sort"]]
-    keys = values * (-1.0 if query["direction"] == "desc" else 1.0)
+    }
+    keys = values[query["sort"]] * (-1.0 if query["direction"] == "desc" else 1.0)
     return np.where(np.isnan(keys), np.inf, keys)
 
 

@@ -2,6 +2,7 @@
 
 from uuid import UUID
 
+import numpy as np
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from rest_framework import serializers
@@ -23,6 +24,10 @@ class ResultPageQuery(SentenceQuery):
     by = serializers.ChoiceField(list(LANGUAGE_FIGURES), default="pass_rate")
 
 
+def _named(model: type[DatasetVersion | Run], id: UUID | None) -> DatasetVersion | Run | None:
+    return model.objects.filter(pk=id).first() if id else None
+
+
 def results(request: HttpRequest) -> HttpResponse:
     query = read_query(request, ResultQuery)
     page = result_page(query)
@@ -32,8 +37,8 @@ def results(request: HttpRequest) -> HttpResponse:
         "is_changing": any(result.job.is_active for result in page.items),
         "ledger_is_empty": not page.total and not EvaluatorJob.objects.exists(),
         "evaluators": Evaluator.objects.order_by("name"),
-        "version": DatasetVersion.objects.filter(pk=query.get("dataset_version_id")).first(),
-        "run": Run.objects.filter(pk=query.get("submission_id")).first(),
+        "version": _named(DatasetVersion, query.get("dataset_version_id")),
+        "run": _named(Run, query.get("submission_id")),
     }
     return render(request, "results/list.html", context)
 
@@ -48,9 +53,7 @@ def result(request: HttpRequest, id: UUID) -> HttpResponse:
         query.pop("score_operator", None)
     summary = summary_of(job, query.get("threshold"))
     page = sentence_page(job, query, current_user(request))
-    values = [
-        sentence.score.value if sentence.is_scored else float("nan") for sentence in page.items
-    ]
+    values = np.array([sentence.score.value for sentence in page.items], float)
     siblings = EvaluatorJob.objects.in_context().filter(
         dataset_job__evaluation=job.dataset_job.evaluation_id
     )

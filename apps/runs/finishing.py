@@ -1,12 +1,12 @@
 """Ends a job: every sample gets a final row, and the figures are derived from the rows."""
 
+import json
 import logging
 import math
 
 import numpy as np
 from django.db import connection, transaction
 from django.utils import timezone
-from psycopg.types.json import Jsonb
 
 from apps.runs.aggregates import aggregates
 from apps.runs.arrays import read_columns
@@ -60,14 +60,14 @@ def _close_the_rest(job: EvaluatorJob, status: ScoreStatus, error: Message | Non
         cursor.execute(
             """
             INSERT INTO runs_score (job_id, position, status, attempts, cause, error)
-            SELECT %s, position, %s, 0, %s, %s FROM generate_series(0, %s) AS position
+            SELECT %s, position, %s, 0, %s, %s::jsonb FROM generate_series(0, %s) AS position
             ON CONFLICT DO NOTHING
             """,
             [
                 job.pk,
                 status.value,
                 "stopped" if error else "",
-                Jsonb(error.to_json()) if error else None,
+                json.dumps(error.to_json()) if error else None,
                 job.total_items - 1,
             ],
         )

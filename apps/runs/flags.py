@@ -69,7 +69,7 @@ def _send(prediction_set_id: UUID) -> None:
 
 @shared_task
 def find_flags(prediction_set_id: str) -> None:
-    unfinished = FlagIndex.objects.filter(pk=prediction_set_id, bits=None)
+    unfinished = FlagIndex.objects.filter(pk=UUID(prediction_set_id), bits=None)
     with holding("flags", prediction_set_id) as is_mine:
         if not (is_mine and unfinished.exists()):
             return

@@ -1,5 +1,6 @@
 """`translateeval user` and `translateeval token`."""
 
+import sys
 from typing import Any
 from urllib.parse import quote
 
@@ -108,10 +109,11 @@ def _password(is_wanted: bool) -> dict[str, str]:
     """Never an argument, which other users of the machine could read."""
     if not is_wanted:
         return {}
-    stdin = click.get_text_stream("stdin")
-    if not stdin.isatty():
-        return {"password": stdin.readline().rstrip("\r\n")}
-    return {"password": click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)}
+    if not sys.stdin.isatty():
+        return {"password": sys.stdin.readline().rstrip("\r\n")}
+    return {
+        "password": click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
+    }
 
 
 def _show_users(reply: Any, as_json: bool) -> None:

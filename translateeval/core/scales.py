@@ -26,6 +26,12 @@ class Scale:
         """A round step that gives a slider about a hundred stops."""
         return float(10 ** round(math.log10((self.high - self.low) / 100)))
 
+    @property
+    def digits(self) -> int:
+        """Two decimals on a scale of 10 or 100, and more on a shorter one such as COMET's."""
+        length = self.high - self.low
+        return 2 if length >= 4 else min(4 - math.floor(math.log10(length)), 9)
+
     def passes(self, scores: ArrayLike, threshold: float) -> NDArray[np.bool_]:
         """A score passes when it is at least as good as the threshold. NaN, no score, does not."""
         compare = np.greater_equal if self.higher_is_better else np.less_equal

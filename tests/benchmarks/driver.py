@@ -1,0 +1,109 @@
+"""A user of a running installation, over HTTP, and a watch on that installation's memory."""
+
+import statistics
+import threading
+import time
+from contextlib import suppress
+
+import httpx
+import psutil
+
+from tests.waiting import wait_until
+
+
+def seconds(action, *arguments, **options):
+    """How long the call took, and what it returned."""
+    began = time.perf_counter()
+    result = action(*arguments, **options)
+    return time.perf_counter() - began, result
+
+
+class Driver:
+    def __init__(self, server):
+        headers = {"Authorization": f"Bearer {server.token}"}
+        self.http = httpx.Client(base_url=server.url, headers=headers, trust_env=False, timeout=900)
+        self.http.get("/sign-in", params={"token": server.token})
+
+    def get(self, path, **query):
+        return self.http.get(path, params=query).raise_for_status()
+
+    def post(self, path, body=None, **options):
+        reply = self.http.post(path, json=body, **options)
+        assert reply.is_success, reply.text
+        return reply.json()
+
+    def median_seconds(self, path, queries):
+        return statistics.median(seconds(self.get, path, **query)[0] for query in queries)
+
+    def choice(self, evaluator_name):
+        [profile] = [
+            p for p in self.get("/api/evaluator-profiles").json() if p["name"] == evaluator_name
+        ]
+        return {"evaluator_revision_id": profile["revisions"][0]["id"]}
+
+    def add_dataset(self, file, key):
+        manifest = {"schema_version": 1, "dataset_key": key, "name": key, "version_label": "1"}
+        version = self._import("dataset", file, manifest, {})
+        return {"dataset_key": key, "dataset_content_sha256": version["content_sha256"]}
+
+    def submit(self, file, dataset, choice):
+        """Returns the finished evaluation."""
+        manifest = {
+            "schema_version": 1,
+            **dict.fromkeys(["run_name", "model_family", "checkpoint_name"], file.stem),
+            "inference": {"platform": "nvidia", "mode": "default"},
+            "datasets": [dataset],
+        }
+        return self.finished(self._import("submission", file, manifest, {"evaluators": [choice]}))
+
+    def evaluate(self, run_id, *choices):
+        return self.post(f"/api/submissions/{run_id}/evaluations", {"evaluators": choices})
+
+    def finished(self, started):
+        return self._wait(f"/api/tasks/{started['task_id']}")
+
+    def _import(self, kind, file, manifest, selection):
+        with file.open("rb") as content:
+            draft = self.post(f"/api/{kind}-imports/prepare-upload", files={"file": content})
+        report = self.post(f"/api/import-reports/{draft['id']}/validate", {"manifest": manifest})
+        assert report["status"] == "validated", report
+        job = self.post(f"/api/import-reports/{report['id']}/commit-job", selection)
+        return self._wait(f"/api/import-commit-jobs/{job['id']}")["result"]
+
+    def _wait(self, path):
+        def ended():
+            time.sleep(0.1)
+            work = self.get(path).json()
+            return work["finished_at"] and work
+
+        work = wait_until(ended, path, timeout=3600)
+        assert work["status"] == "completed", work
+        return work
+
+
+def job_of(evaluation):
+    return evaluation["dataset_jobs"][0]["evaluator_jobs"][0]["id"]
+
+
+class MemoryWatch:
+    """`peaks` holds the largest resident size, in MB, of any one process of each part."""
+
+    def __init__(self, parts):
+        self.peaks = dict.fromkeys(parts, 0)
+        self._parts = parts
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def _watch(self):
+        while True:
+            for name, pid in self._parts.items():
+                with suppress(psutil.Error, OSError, IndexError):
+                    parent = psutil.Process(pid)
+                    peak = max(map(_peak_megabytes, [parent, *parent.children()]))
+                    self.peaks[name] = max(self.peaks[name], peak)
+            time.sleep(2)
+
+
+def _peak_megabytes(process):
+    """Linux keeps the high-water mark, so a peak between two looks is not missed."""
+    with open(f"/proc/{process.pid}/status") as status:  # noqa: PTH123
+        return int(status.read().split("VmHWM:")[1].split()[0]) // 1024

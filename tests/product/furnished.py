@@ -1,0 +1,148 @@
+"""A ledger with one of everything, in which every text field holds a given text."""
+
+from dataclasses import dataclass
+
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from apps.runs.models import EvaluatorJob
+from tests.builders import BLEU, CHRF, finished, revision_of
+from tests.imports import flow
+from tests.judges import KEY
+from tests.scripted_judge import completion, verdict
+
+REFERENCE = "渡船拂晓之前出发"
+MARKUP = """"'><x-x>{{7*191}}{% x %}%(x)s</textarea></title><img src=x>"""
+
+
+@dataclass(frozen=True)
+class Furnished:
+    # By the segment of an address that comes before the id.
+    ids: dict
+    # Two BLEU results, then the same runs' judge results.
+    jobs: list
+
+
+def furnish(api, judge, text):
+    def post(route, body=None, **options):
+        reply = api.post(f"/api/{route}", body, **options)
+        assert reply.status_code < 300, reply.text
+        return reply.json()
+
+    judge.script = lambda request: (
+        completion(f"{text} {REFERENCE}")
+        if "失败" in request.text
+        else verdict(7, text + REFERENCE)
+    )
+    config = {"base_url": judge.base_url, "model": text, "api_key": KEY, "max_retries": 0}
+    profile = post(
+        "evaluator-profiles",
+        {
+            "name": text,
+            "evaluator_type": "openai_compatible_llm",
+            "config": config,
+            "default_threshold": 8,
+        },
+    )
+    template = text.replace("{", "{{").replace("}", "}}") + " JSON {translation_zh}"
+    prompt = post(
+        "prompt-profiles",
+        {"name": text, "description": text, "version_label": text, "user_template": template},
+    )
+    choices = [{"evaluator_revision_id": str(revision_of(name).pk)} for name in (BLEU, CHRF)]
+    choices.append(
+        {
+            "evaluator_revision_id": profile["revisions"][0]["id"],
+            "prompt_version_id": prompt["versions"][0]["id"],
+        }
+    )
+    version = _publish_two_versions(api, text)
+    runs = []
+    for number in (1, 2):
+        report = flow.run_report(api, _predictions(text, number), **_run_manifest(text, number))
+        commit = flow.ended(api, flow.queue(api, report, {"evaluators": choices}))
+        runs.append(commit["result"])
+    jobs = [_finished_jobs(run["task_id"]) for run in runs]
+    scores = "line,score\n" + "".join(f"{n + 1},{n * 7 % 10}\n" for n in range(12))
+    for run in runs:
+        imported = {"evaluator": f"{text}!", "unit": text[:40], "low": 0, "high": 10}
+        file = SimpleUploadedFile("scores.csv", scores.encode())
+        body = {**imported, "submission_id": run["submission_id"], "file": file}
+        post("score-imports", body, format="multipart")
+    option = post("import-options", {"category": "model", "value": f"{text}!", "label": text})
+    token = post("tokens", {"name": text})
+    job = jobs[1][2]
+    ids = {
+        "datasets": job.version.dataset_id,
+        "dataset-versions": version["dataset_version_id"],
+        "leaderboard": version["dataset_version_id"],
+        "import-options": option["id"],
+        "import-reports": report["id"],
+        "import-commit-jobs": commit["id"],
+        "tokens": token["id"],
+        "prompt-versions": prompt["versions"][0]["id"],
+        "dataset-jobs": job.dataset_job_id,
+        **dict.fromkeys(["evaluator-profiles", "evaluators"], profile["id"]),
+        **dict.fromkeys(["prompt-profiles", "prompts"], prompt["id"]),
+        **dict.fromkeys(["model-runs", "submissions", "runs"], job.run.pk),
+        **dict.fromkeys(["tasks", "evaluations"], runs[1]["task_id"]),
+        **dict.fromkeys(["evaluator-jobs", "results", "jobs"], job.pk),
+    }
+    pairs = [jobs[0][0], jobs[1][0], jobs[0][2], job]
+    return Furnished({name: str(id) for name, id in ids.items()}, [str(each.pk) for each in pairs])
+
+
+def _publish_two_versions(api, text):
+    for edition in ("old", ""):
+        rows = [
+            {
+                "sample_id": f"{text}{n}",
+                "source_language": ["uig", "khm"][n % 2],
+                "source_text": f"كېمە {text} {n}",
+                "reference_zh": f"{REFERENCE}{text}{edition}{n}",
+                "tags": {text: text},
+            }
+            for n in range(12)
+        ]
+        about = dict.fromkeys(["name", "description", "change_note"], text)
+        version = flow.publish(api, rows, version_label=text + edition, **about)
+    return version
+
+
+def _predictions(text, number):
+    return [
+        {
+            "sample_id": f"{text}{n}",
+            "translation_zh": f"{'失败' if n == 3 else '渡船出发' * number}{text}{n}",
+            "predicted_language": "uig",
+            "details": {text: text},
+        }
+        for n in range(12)
+    ]
+
+
+def _run_manifest(text, number):
+    names = ["run_name", "checkpoint_name"]
+    inference = ["platform", "device", "sdk", "sdk_version", "precision", "code_revision"]
+    return {
+        **dict.fromkeys(names, f"{text}{number}"),
+        **dict.fromkeys(["model_family", "model_version", "model_notes"], text),
+        "inference": {
+            **dict.fromkeys(inference, text),
+            "mode": text[:40],
+            "detects_language": True,
+            "decoding": {text: text},
+        },
+        "datasets": [{"dataset_key": "demo", "version_label": text}],
+        "method_card": {
+            "method_id": f"method-{number}",
+            "class": "human",
+            "dependency_class": "S",
+            "tools_used": [text],
+            **dict.fromkeys(["name", "description", "author"], text),
+        },
+    }
+
+
+def _finished_jobs(task_id):
+    job = EvaluatorJob.objects.filter(dataset_job__evaluation=task_id).first()
+    return finished(job.dataset_job.evaluation)
