@@ -17,7 +17,7 @@ DERIVED = {
     "UPDATE runs_evaluatorjob SET corpus_score = corpus_score + 0.001": "corpus_score",
     "UPDATE runs_evaluatorjob SET status = 'partial_failed'": "status",
     "UPDATE runs_evaluation SET status = 'cancelled'": "evaluation's status",
-    "UPDATE runs_summary SET columns = substr(columns, 11) || substr(columns, 1, 10)": "array",
+    "UPDATE runs_summary SET columns = set_byte(columns, 7, 0)": "array",
     "UPDATE runs_summary SET aggregates = jsonb_set(aggregates, '{0,value}', '99')": "aggregates",
     "DELETE FROM runs_summary": "aggregates",
 }
