@@ -3,8 +3,10 @@
 import os
 import tempfile
 
+_KEPT = ("TRANSLATION_EVAL_TEST_", "TRANSLATION_EVAL_CACHE_DIR", "TRANSLATION_EVAL_CONDA_CHANNEL")
+
 for _name in list(os.environ):
-    if _name.startswith("TRANSLATION_EVAL_") and not _name.startswith("TRANSLATION_EVAL_TEST_"):
+    if _name.startswith("TRANSLATION_EVAL_") and not _name.startswith(_KEPT):
         del os.environ[_name]
 os.environ["TRANSLATION_EVAL_HOME"] = tempfile.mkdtemp(prefix="translateeval-tests-")
 

@@ -33,7 +33,7 @@ class Results(APIView):
         jobs = EvaluatorJob.objects.select_related("revision__evaluator", "prompt_version")
         dataset_jobs = DatasetJob.objects.select_related("prediction_set__version__dataset")
         prefetch_related_objects(
-            [result.job.dataset_job for result in page.items],
+            [job.dataset_job for job in page.items],
             Prefetch("evaluator_jobs", jobs),
             Prefetch("evaluation__dataset_jobs", dataset_jobs),
             Prefetch("evaluation__dataset_jobs__evaluator_jobs", jobs),

@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from apps.datasets.models import Dataset, DatasetVersion
-from apps.runs.catalog.selectors import newest_results, newest_runs, with_tallies
+from apps.runs.catalog.selectors import newest_results, newest_runs
 from apps.runs.models import ACTIVE, Evaluation, Status
 from apps.runs.serializers import with_jobs
 
@@ -45,7 +45,7 @@ def home(request: HttpRequest) -> HttpResponse:
     context = {
         "counts": counts(),
         "active": list(with_jobs(active)[:5]),
-        "results": with_tallies(results.exclude(status__in=ACTIVE)[:8]),
+        "results": list(results.exclude(status__in=ACTIVE)[:8]),
         "runs": list(newest_runs()[:5]),
         "versions": list(
             DatasetVersion.objects.select_related("dataset").order_by("-created_at")[:5]

@@ -1,7 +1,6 @@
 """The list of results."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Case, F, FloatField, Q, QuerySet, When
@@ -10,7 +9,6 @@ from rest_framework import serializers
 
 from apps.runs.models import EvaluatorJob, Status
 from apps.runs.status import GROUPS
-from translateeval.core.tallies import Tally
 from translateeval.web.paging import Page, PageQuery, direction_field, ordered, paginate
 
 RUN = "dataset_job__evaluation__run"
@@ -43,25 +41,13 @@ class ResultQuery(PageQuery):
     direction = direction_field("asc")
 
 
-@dataclass(frozen=True)
-class Result:
-    job: EvaluatorJob
-
-    @property
-    def tally(self) -> Tally:
-        """At the default threshold. It is true of a running job too."""
-        job = self.job
-        return Tally(job.total_items, job.completed_items, job.passed_items, job.score_sum)
-
-
-def result_page(query: Mapping[str, Any]) -> Page[Result]:
+def result_page(query: Mapping[str, Any]) -> Page[EvaluatorJob]:
     jobs = _matching(query)
     if query["sort"] == "default":
         jobs = jobs.order_by("-dataset_job__evaluation__created_at", "dataset_job__order", "order")
     else:
         jobs = ordered(jobs, SORTS[query["sort"]], query["direction"])
-    page = paginate(jobs, query)
-    return Page([Result(job) for job in page.items], page.total, page.page, page.page_size)
+    return paginate(jobs, query)
 
 
 def _matching(query: Mapping[str, Any]) -> QuerySet[EvaluatorJob]:

@@ -34,7 +34,7 @@ def results(request: HttpRequest) -> HttpResponse:
     context = {
         "query": query,
         "page": page,
-        "is_changing": any(result.job.is_active for result in page.items),
+        "is_changing": any(job.is_active for job in page.items),
         "ledger_is_empty": not page.total and not EvaluatorJob.objects.exists(),
         "evaluators": Evaluator.objects.order_by("name"),
         "version": _named(DatasetVersion, query.get("dataset_version_id")),

@@ -69,11 +69,11 @@ class SummarySerializer(serializers.Serializer):
 
 
 class BriefSummarySerializer(serializers.Serializer):
-    threshold = FloatField(source="job.revision.default_threshold")
-    score_max = FloatField(source="job.scale.high")
-    unit = CharField(source="job.scale.unit")
-    higher_is_better = BooleanField(source="job.scale.higher_is_better")
-    corpus_score = FloatField(source="job.corpus_score", allow_null=True)
+    threshold = FloatField(source="revision.default_threshold")
+    score_max = FloatField(source="scale.high")
+    unit = CharField(source="scale.unit")
+    higher_is_better = BooleanField(source="scale.higher_is_better")
+    corpus_score = FloatField(allow_null=True)
     micro_accuracy = FloatField(source="tally.pass_rate")
     micro_mean = FloatField(source="tally.mean", allow_null=True)
     passed = IntegerField(source="tally.passed")
@@ -84,9 +84,9 @@ class BriefSummarySerializer(serializers.Serializer):
 
 
 class ResultSerializer(serializers.Serializer):
-    task = TaskSerializer(source="job.dataset_job.evaluation")
-    dataset = DatasetJobSerializer(source="job.dataset_job")
-    evaluator = EvaluatorJobSerializer(source="job")
+    task = TaskSerializer(source="dataset_job.evaluation")
+    dataset = DatasetJobSerializer(source="dataset_job")
+    evaluator = EvaluatorJobSerializer(source="*")
     summary = BriefSummarySerializer(source="*")
 
 

@@ -95,9 +95,10 @@ def pager(context: template.Context, page: Page[Any], largest: int = 100) -> dic
 
 
 @register.simple_tag(takes_context=True)
-def nav_link(context: template.Context, address: str, label: str) -> SafeString:
-    """A link that is marked as current on its own page and on those below it."""
-    is_current = f"{context['request'].path}/".startswith(f"{address}/")
+def nav_link(context: template.Context, address: str, label: str, *others: str) -> SafeString:
+    """A link that is marked as current on its own page and below it, or below `others`."""
+    here = f"{context['request'].path}/"
+    is_current = here.startswith(tuple(f"{start}/" for start in (address, *others)))
     current = "page" if is_current else "false"
     return format_html('<a href="{}" aria-current="{}">{}</a>', address, current, label)
 

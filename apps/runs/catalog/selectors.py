@@ -1,6 +1,6 @@
 """Reading runs, and the models that they name."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from django.contrib.postgres.aggregates import ArrayAgg
@@ -9,7 +9,6 @@ from django.db.models.functions import Lower
 from rest_framework import serializers
 
 from apps.runs.models import EvaluatorJob, PredictionSet, Run
-from translateeval.core.tallies import Tally
 from translateeval.web.paging import PageQuery, direction_field, ordered
 
 RUN_SORTS: dict[str, Any] = {
@@ -111,14 +110,6 @@ def newest_results() -> QuerySet[EvaluatorJob]:
     return EvaluatorJob.objects.in_context().order_by(
         "-dataset_job__evaluation__created_at", "dataset_job__order", "order"
     )
-
-
-def with_tallies(jobs: Iterable[EvaluatorJob]) -> list[tuple[EvaluatorJob, Tally]]:
-    """Each job with its figures at the default threshold."""
-    return [
-        (job, Tally(job.total_items, job.completed_items, job.passed_items, job.score_sum))
-        for job in jobs
-    ]
 
 
 def with_versions(runs: QuerySet[Run]) -> QuerySet[Run]:

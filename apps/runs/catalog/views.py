@@ -47,7 +47,7 @@ def checkpoints(request: HttpRequest) -> HttpResponse:
 def run(request: HttpRequest, id: UUID) -> HttpResponse:
     run = get_object_or_404(selectors.with_versions(Run.objects.all()), pk=id)
     jobs = selectors.newest_results().filter(dataset_job__evaluation__run=run)
-    results = selectors.with_tallies(jobs[:RESULTS_SHOWN])
+    results = list(jobs[:RESULTS_SHOWN])
     inference = run.manifest["inference"]
     context = {
         "run": run,
@@ -58,7 +58,7 @@ def run(request: HttpRequest, id: UUID) -> HttpResponse:
         "manifest": _as_json(run.manifest, indent=2),
         "results": results,
         "result_count": jobs.count(),
-        "is_changing": any(job.is_active for job, _tally in results),
+        "is_changing": any(job.is_active for job in results),
     }
     return render(request, "runs/run.html", context)
 

@@ -11,6 +11,7 @@ from apps.datasets.models import DatasetVersion
 from apps.evaluators.models import PromptVersion, Revision
 from apps.runs.models.runs import PredictionSet, Run
 from translateeval.core.scales import Scale
+from translateeval.core.tallies import Tally
 from translateeval.web.tables import Entry
 
 COUNTS = ("total_items", "completed_items", "cached_items", "failed_items", "cancelled_items")
@@ -145,6 +146,11 @@ class EvaluatorJob(Work):
     @property
     def version(self) -> DatasetVersion:
         return self.dataset_job.version
+
+    @property
+    def tally(self) -> Tally:
+        """At the default threshold. It is true of a running job too."""
+        return Tally(self.total_items, self.completed_items, self.passed_items, self.score_sum)
 
     @property
     def scale(self) -> Scale:
