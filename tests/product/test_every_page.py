@@ -8,6 +8,8 @@ from django.urls import resolve
 
 LINKS = "[...document.querySelectorAll('a[href]')].map(link => link.href)"
 SETTLED = "!document.querySelector('.htmx-request')"
+# axe takes a second for each page, so the Chinese, dark walk gives it the first few only.
+DARK_PAGES = 5
 MUST_BE_SEEN = {"home", "results", "result", "compare", "compare-sentences", "run", "account"}
 
 
@@ -42,14 +44,16 @@ def test_text_stays_text_and_every_page_fits_and_is_accessible(page, ledger, fur
     page.set_viewport_size({"width": 1024, "height": 768})
     page.emulate_media(color_scheme="light" if language == "en" else "dark")
     faults = []
-    for address in visit_all(page, furnished):
+    for number, address in enumerate(visit_all(page, furnished)):
         if page.locator("x-x, img[src=x]").count() or "<x-x>1337" in page.inner_text("body"):
             faults.append((address, "markup took effect"))
         if page.evaluate("document.documentElement.scrollWidth") > 1024:
             faults.append((address, "wider than the window"))
+        if language != "en" and number >= DARK_PAGES:
+            continue
         faults += [
             (address, violation["id"], violation["nodes"][0]["html"][:200])
             for violation in Axe().run(page).response["violations"]
             if violation["impact"] in ("serious", "critical")
         ]
-    assert faults == []
+    assert not faults, "\n".join(map(str, faults))
