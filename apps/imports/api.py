@@ -19,7 +19,7 @@ from apps.imports.deriving import derive_dataset
 from apps.imports.jobs import all_jobs, queue_commit
 from apps.imports.models import CommitJob, Kind, Report
 from apps.imports.serializers import ImportJobSerializer, ImportReportSerializer
-from apps.imports.uploads import disk_faults, prepare_path, prepare_upload
+from apps.imports.uploads import disk_faults, prepare_path, prepare_upload, require_access
 from apps.imports.validation import validate, validate_as_given
 from apps.runs.judging.forecast import forecast
 from apps.runs.judging.serializers import ForecastSerializer
@@ -124,6 +124,7 @@ class QueueCommit(APIView):
     def post(self, request: Request, id: UUID) -> Response:
         """Commit in the background. A dataset needs no body; nor does a retry."""
         report = get_object_or_404(Report, pk=id)
+        require_access(report.upload, current_user(request))
         require_valid(report)
         selection: dict[str, Any] = {}
         if _takes_selection(report, is_given=bool(request.data)):
@@ -150,6 +151,7 @@ class Estimate(APIView):
         """What each chosen judge would be asked, and would cost, for a validated submission."""
         selection = read_body(request, SelectionSerializer)
         report = get_object_or_404(Report, pk=id, upload__kind=Kind.SUBMISSION)
+        require_access(report.upload, current_user(request))
         require_valid(report)
         with disk_faults():
             forecasts = forecast(translations_of(report), resolve_selection(selection))
@@ -173,7 +175,7 @@ class CommitDataset(APIView):
     @extend_schema(request=None, responses=serializers.VersionCommitSerializer)
     def post(self, request: Request, report_id: str) -> Response:
         """Publish a validated version, and wait for it."""
-        report = _report_to_commit(report_id, Kind.DATASET)
+        report = _report_to_commit(request, report_id, Kind.DATASET)
         return Response(commit(report=report, selection={}, user=current_user(request)))
 
 
@@ -182,12 +184,14 @@ class CommitSubmission(APIView):
     def post(self, request: Request, report_id: str) -> Response:
         """Record a validated run and queue its evaluation, and wait until it is recorded."""
         selection = read_body(request, SelectionSerializer)
-        report = _report_to_commit(report_id, Kind.SUBMISSION)
+        report = _report_to_commit(request, report_id, Kind.SUBMISSION)
         return Response(commit(report=report, selection=selection, user=current_user(request)))
 
 
-def _report_to_commit(report_id: str, kind: str) -> Report:
+def _report_to_commit(request: Request, report_id: str, kind: str) -> Report:
     try:
-        return Report.objects.get(pk=report_id, upload__kind=kind)
+        report = Report.objects.get(pk=report_id, upload__kind=kind)
     except (Report.DoesNotExist, ValidationError):
         raise InputError(Message("There is no such report of this kind.")) from None
+    require_access(report.upload, current_user(request))
+    return report

@@ -4,7 +4,19 @@ from apps.accounts.models import User
 from apps.imports.models import CommitJob
 from tests.builders import BLEU, revision_of
 from tests.formats.reading import jsonl, workbook, zipped
-from tests.imports.flow import PREDICTIONS, SAMPLES, publish, upload
+from tests.imports.flow import (
+    PREDICTIONS,
+    RUN,
+    SAMPLES,
+    bleu,
+    dataset_report,
+    ended,
+    publish,
+    queue,
+    run_report,
+    upload,
+    validate,
+)
 
 DETAILS = {"run_name": "r", "model_family": "m", "checkpoint_name": "c"}
 DETAILS |= {"inference.platform": "p", "inference.mode": "default"}
@@ -77,3 +89,32 @@ def test_a_viewer_is_offered_no_import(client, ledger):
     client.force_login(User.objects.create(username="viewer"))
     assert client.get("/datasets/import").status_code == 403
     assert "Import progress" not in client.get("/datasets").text
+
+
+def test_a_failed_job_is_not_retried_once_its_files_are_committed_by_another(api, site):
+    publish(api)
+    first = run_report(api)
+    failed = ended(api, queue(api, first, {"evaluators": []}))
+    second = validate(api, first, RUN)
+    queue(api, second, bleu())
+    before = CommitJob.objects.get(pk=failed["id"]).finished_at
+    assert site.post(f"/imports/jobs/{failed['id']}/retry").url.endswith(second["id"])
+    assert CommitJob.objects.get(pk=failed["id"]).finished_at == before
+
+
+def test_another_editor_may_not_estimate_commit_or_retry_an_import(api, client):
+    publish(api)
+    dataset, run = dataset_report(api, dataset_key="other"), run_report(api)
+    failed = ended(api, queue(api, run, {"evaluators": []}))
+    editor = User.objects.create(username="editor", is_staff=True)
+    api.force_authenticate(editor)
+    client.force_login(editor)
+    replies = [
+        api.post(f"/api/dataset-imports/{dataset['id']}/commit"),
+        api.post(f"/api/submission-imports/{run['id']}/commit", bleu()),
+        api.post(f"/api/import-reports/{run['id']}/estimate", bleu()),
+        queue(api, run, bleu()),
+        client.post(f"/imports/reports/{run['id']}/estimate"),
+        client.post(f"/imports/jobs/{failed['id']}/retry"),
+    ]
+    assert [(r.status_code, "Only its author" in r.text) for r in replies] == [(403, True)] * 6

@@ -75,6 +75,7 @@ def check(request: HttpRequest, id: UUID) -> HttpResponse:
 @require_POST
 def estimate(request: HttpRequest, id: UUID) -> HttpResponse:
     report = _shown(request, get_object_or_404(Report, pk=id, upload__kind=Kind.SUBMISSION))
+    require_access(report.upload, current_user(request))
     if report.status != Report.Status.VALIDATED:
         return HttpResponse()
     return forecast_reply(request, partial(forecast, translations_of(report)))
@@ -101,8 +102,8 @@ def job_state(request: HttpRequest, id: UUID) -> HttpResponse:
 @require_POST
 def retry(request: HttpRequest, id: UUID) -> HttpResponse:
     job = get_object_or_404(CommitJob, pk=id)
-    queue_commit(report=job.report, selection={}, user=current_user(request))
-    return redirect(job.report)
+    require_access(job.report.upload, current_user(request))
+    return redirect(_queue_once(request, job.report, {}))
 
 
 def _shown(request: HttpRequest, report: Report) -> Report:
@@ -127,6 +128,11 @@ def _commit(request: HttpRequest, report: Report) -> Report:
     if report.kind == Kind.SUBMISSION and report.status == Report.Status.VALIDATED:
         selection = selection_data(request.POST)
         resolve_selection(selection)
+    return _queue_once(request, report, selection)
+
+
+def _queue_once(request: HttpRequest, report: Report, selection: dict[str, Any]) -> Report:
+    """The report that is being committed: this one, unless another of its upload already is."""
     with transaction.atomic():
         # A form that is sent twice makes two reports, of which only one may be committed.
         upload = Upload.objects.select_for_update(no_key=True).get(pk=report.upload_id)
