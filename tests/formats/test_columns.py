@@ -1,3 +1,5 @@
+import pytest
+
 from tests.formats.reading import import_dataset, import_predictions, jsonl
 from translateeval.core.records import SampleRecord
 
@@ -76,3 +78,45 @@ def test_two_columns_that_could_be_the_translation_are_not_guessed_between():
 def test_a_reference_column_is_never_taken_for_the_translation():
     files = {"a.csv": "id,source,target,reference\n1,Fähre,渡船,渡船\n"}
     assert import_predictions(files, SAMPLES).codes == ["columns"]
+
+
+def test_two_columns_that_could_be_the_reference_are_not_guessed_between():
+    files = {"a.csv": "id,lang,原文,中文,译文\n1,de,Fähre,渡船,船\n"}
+    assert "Several columns could be reference" in import_dataset(files).errors[0]
+    [sample] = import_dataset(files, columns={"reference": ["中文", "译文"]}).records
+    assert (sample.reference, sample.extra_references) == ("渡船", ("船",))
+
+
+@pytest.mark.parametrize(
+    ("main", "second"),
+    [
+        ("reference_zh", "reference_2"),
+        ("reference_zh", "reference_zh_2"),
+        ("ref_zh", "ref_zh_2"),
+        ("reference", "ref2"),
+        ("ref2", "ref10"),
+        ("target", "target_2"),
+    ],
+)
+def test_a_numbered_reference_follows_the_main_one(main, second):
+    outcome = import_dataset({"a.csv": f"id,lang,src,{second},{main}\n1,de,Fähre,轮渡,渡船\n"})
+    assert outcome.records == [SampleRecord("1", "de", "Fähre", "渡船", ("轮渡",))]
+
+
+def test_json_lines_in_a_text_file_are_not_scored_as_text():
+    files = {"out.txt": jsonl([{"id": "1", "text": "船"}])}
+    assert import_predictions(files, SAMPLES).codes == ["columns"]
+    chosen = import_predictions(files, SAMPLES, columns={"translation": "text"})
+    assert chosen.records[0].translation == "船"
+
+
+@pytest.mark.parametrize("again", ["\ufeffid,lang,src,ref", '\ufeff"id",Lang, src,ref,'])
+def test_the_header_of_a_joined_file_is_no_sample(again):
+    text = f"\ufeffid,lang,src,ref\n1,de,Fähre,渡船\n{again}\n2,de,Berg,山\n"
+    assert [sample.sample_id for sample in import_dataset({"a.csv": text}).records] == ["1", "2"]
+
+
+def test_a_joined_file_with_its_columns_in_another_order_is_refused():
+    text = "id,lang,src,ref\n1,de,Fähre,渡船\nid,lang,ref,src\n2,de,山,Berg\n"
+    [error] = import_dataset({"a.csv": text}).errors
+    assert error.startswith("a.csv, line 3: The header is repeated")

@@ -1,6 +1,7 @@
 """A user's files as one upload. Only the server reads what is in them."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,7 +10,12 @@ from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
 from translateeval.cli.output import CommandError
-from translateeval.core.formats.staging import is_wanted
+from translateeval.core.formats.staging import is_checkpoint_file, is_wanted
+
+# The server reads such a table in preference to others, so a renamed twin would go unread.
+_MAIN_TABLE = re.compile(
+    r"(.*/)?(samples|predictions)\.(jsonl?|ndjson|csv|tsv|tab|xls[xm])(\.gz)?", re.IGNORECASE
+)
 
 
 def name_files(paths: Iterable[Path]) -> dict[Path, str]:
@@ -22,6 +28,11 @@ def name_files(paths: Iterable[Path]) -> dict[Path, str]:
                 continue
             # A name on disk need not be UTF-8, as the upload's must be.
             name = wanted.encode(errors="replace").decode()
+            if name.removesuffix(".gz") in taken and _MAIN_TABLE.fullmatch(name):
+                raise CommandError(
+                    f"Two files are called {name}, and only one would be read. "
+                    "Join them into one file, or import them separately."
+                )
             while name.removesuffix(".gz") in taken:
                 name = f"{len(names) + 1}-{name}"
             taken.add(name.removesuffix(".gz"))
@@ -38,7 +49,7 @@ def packed(names: Mapping[Path, str], title: str) -> Iterator[Path]:
     if not others and first.is_file() and first_name == title:
         yield first
         return
-    if skipped := [name for name in names.values() if not is_wanted(name)]:
+    if skipped := [name for file, name in names.items() if not _is_read(file, name)]:
         raise CommandError(
             f"Among other files, {skipped[0]} would be skipped because of its name. "
             "Rename it if it is text, or unpack it if it is an archive."
@@ -63,8 +74,12 @@ def _inside(folder: Path) -> Iterator[tuple[Path, str]]:
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for file in sorted(Path(parent, name) for name in files):
             name = file.relative_to(folder).as_posix()
-            if is_wanted(name):
+            if _is_read(file, name):
                 yield file, name
+
+
+def _is_read(file: Path, name: str) -> bool:
+    return is_wanted(name) and not is_checkpoint_file(file)
 
 
 def _raise(error: OSError) -> None:

@@ -1,10 +1,16 @@
 """Line-aligned text: which file is which, and their lines as rows."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from translateeval.core.formats.codes import base_language, is_same_writing, name_clues
+from translateeval.core.formats.codes import (
+    NameClues,
+    base_language,
+    is_same_writing,
+    name_clues,
+    name_pattern,
+)
 from translateeval.core.formats.faults import Fault, FileError, listed
 from translateeval.core.formats.json_rows import Row
 from translateeval.core.formats.limits import Limits
@@ -17,10 +23,15 @@ UNKNOWN = ""
 
 @dataclass(frozen=True)
 class Layout:
-    """File names by source language. A language's first reference is its main one."""
+    """File names by source language. A language's first reference is its main one.
+
+    `unsettled` holds, for a language without references, the files that could be one.
+    """
 
     sources: dict[str, str]
     references: dict[str, tuple[str, ...]]
+    unsettled: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
     warnings: list[Fault] = field(default_factory=list)
 
 
@@ -56,17 +67,23 @@ def find_layout(
     """Take the files that the user named, and tell the others from their names."""
     named = references if isinstance(references, tuple) else sum(references.values(), ())
     free = [name for name in names if name not in (*named, *sources.values())]
-    found = dict(sources) or _find_sources(free, source_language, target_language)
-    free = [name for name in free if name not in found.values()]
+    clues = {name: name_clues(name, target_language) for name in free}
+    usable = [name for name in free if not clues[name].says_output]
+    found = dict(sources) or _find_sources(usable, source_language, target_language)
+    found = dict(sorted(found.items()))
+    unsettled: dict[str, tuple[str, ...]] = {}
     if not references:
-        references = _find_references(free, list(found), target_language)
+        others = {name: clues[name] for name in usable if name not in found.values()}
+        references, unsettled = _find_references(others, found, target_language)
     elif isinstance(references, tuple):
         references = dict.fromkeys(found, references)
-    chosen = {language: references.get(language, ()) for language in sorted(found)}
-    used = {name for group in chosen.values() for name in group}
+    chosen = {language: references.get(language, ()) for language in found}
+    if sources:
+        return Layout(found, chosen, unsettled)
+    used = {*found.values(), *(name for group in chosen.values() for name in group)}
     left_out = [name for name in free if name not in used]
-    warnings = [_left_out(left_out)] if left_out and not sources else []
-    return Layout(dict(sorted(found.items())), chosen, warnings)
+    warnings = _unlike_names(list(found.values()), target_language)
+    return Layout(found, chosen, unsettled, left_out, warnings)
 
 
 def _find_sources(names: Sequence[str], language: str | None, target: str) -> dict[str, str]:
@@ -87,29 +104,50 @@ def _find_sources(names: Sequence[str], language: str | None, target: str) -> di
 
 
 def _find_references(
-    names: Sequence[str], languages: Sequence[str], target: str
-) -> dict[str, tuple[str, ...]]:
-    clues = {name: name_clues(name, target) for name in names}
-    exact = [name for name in names if clues[name].code == target]
-    candidates = exact or [
-        name
-        for name, clue in clues.items()
-        if (is_same_writing(clue.code, target) if clue.code else clue.says_reference)
-    ]
-    if len(languages) == 1:
-        return {languages[0]: tuple(candidates)}
-    found = {}
-    shared = [name for name in candidates if not clues[name].pair_source]
-    for language in languages:
-        own = [name for name in candidates if clues[name].pair_source == language]
-        # Several unpaired files could each belong to another source: the user must say.
-        found[language] = tuple(own or (shared if len(shared) == 1 else ()))
-    return found
+    clues: Mapping[str, NameClues], sources: Mapping[str, str], target: str
+) -> tuple[dict[str, tuple[str, ...]], dict[str, tuple[str, ...]]]:
+    """The references by language, and the candidates where the user must choose among them."""
+    by_pair = defaultdict(list)
+    for name, clue in clues.items():
+        is_named = clue.says_reference or clue.says_translation
+        if is_same_writing(clue.code, target) if clue.code else is_named:
+            by_pair[clue.pair_source].append(name)
+    shared = by_pair.pop(None, [])
+    found, unsettled = {}, {}
+    for language, source in sources.items():
+        pair = name_clues(source, target).pair_source or language
+        own = by_pair.get(pair, [])
+        if len(sources) == 1:
+            alike = [
+                name for code in by_pair if is_same_writing(code, pair) for name in by_pair[code]
+            ]
+            own = sorted((own or alike) + shared)
+        names = _likeliest(own or shared, clues, target)
+        # Several unpaired files could each belong to another source.
+        if len(names) < 2 or (own and clues[names[0]].says_reference):
+            found[language] = names
+        else:
+            unsettled[language] = names
+    return found, unsettled
 
 
-def _left_out(names: Sequence[str]) -> Fault:
+def _likeliest(names: list[str], clues: Mapping[str, NameClues], target: str) -> tuple[str, ...]:
+    names = [name for name in names if clues[name].says_reference] or names
+    if any(clues[name].code == target for name in names):
+        names = [name for name in names if clues[name].code in (target, None)]
+    return tuple(names)
+
+
+def _unlike_names(sources: Sequence[str], target: str) -> list[Fault]:
+    """Any short word looks like a language code, so `gpt.txt` passes for a source."""
+    patterns = {name: name_pattern(name, target) for name in sources}
+    counts = Counter(patterns.values())
+    if len(counts) < 2:
+        return []
+    rarest_first = sorted(sources, key=lambda name: counts[patterns[name]])
     message = Message(
-        "Left out, as neither a source nor a reference in the target language's script: %(files)s.",
-        files=listed(names),
+        "Each of these files was read as a source language, but they are not named alike: "
+        '%(files)s. If one is something else, remove it or choose the "sources".',
+        files=listed(rarest_first, 10),
     )
-    return Fault("files_left_out", message, facts={"files": list(names)})
+    return [Fault("unlike_sources", message, facts={"files": rarest_first})]

@@ -15,7 +15,13 @@ MAX_LANGUAGES = 10_000
 _CODE = re.compile(r"[a-z]{2,8}([-_][a-z0-9]{1,8})*")
 _TRADITIONAL = {"hant", "trad", "tw", "hk", "mo"}
 _SOURCE_WORDS = {"src", "source", "sources", "input", "原文", "源文"}
-_REFERENCE = re.compile(r"(ref|reference|tgt|trg|target|gold|参考译文|参考|译文)[a-z0-9]?")
+_REFERENCE = re.compile(r"(ref|reference|tgt|trg|target|gold|参考译文|参考|标准译文)([a-z]|\d*)")
+# A person's translation or a system's: the word does not say which.
+_TRANSLATION = re.compile(r"译文([a-z]|\d*)")
+_OUTPUT = re.compile(
+    r"(hyp|hypo|hypothes[ie]s|pred|predict|predicted|prediction|out|output|sys|system|generated"
+    r"|decoded|baseline)([a-z]|\d*)|.*(机器译文|机器翻译|模型译文|系统译文|机翻|预测|输出).*"
+)
 # Parts of file names that have the shape of a code.
 _NOT_CODES = {
     *("txt", "src", "ref", "tgt", "trg", "dev", "val", "tst", "out", "hyp", "sys", "tok"),
@@ -62,6 +68,8 @@ class NameClues:
     pair_source: str | None
     says_source: bool
     says_reference: bool
+    says_translation: bool
+    says_output: bool
 
 
 def name_clues(base_name: str, target_language: str) -> NameClues:
@@ -76,13 +84,23 @@ def name_clues(base_name: str, target_language: str) -> NameClues:
             pair_source = source
         else:
             code = found
-    words = re.split(r"[-_. ]", name)
+    words = re.split(r"[-_. ]", re.sub("held.out|out.of", "", name))
     return NameClues(
         code,
         pair_source,
         says_source=not _SOURCE_WORDS.isdisjoint(words),
         says_reference=any(_REFERENCE.fullmatch(word) for word in words),
+        says_translation=any(_TRANSLATION.fullmatch(word) for word in words),
+        says_output=any(_OUTPUT.fullmatch(word) for word in words),
     )
+
+
+def name_pattern(base_name: str, target_language: str) -> str:
+    """What the files of one test set share: a name without its language codes and its role."""
+    clues = name_clues(base_name, target_language)
+    codes = sorted(filter(None, (clues.code, clues.pair_source)), key=len, reverse=True)
+    words = "|".join((*codes, "src", "ref"))
+    return re.sub(f"(?<![a-z])({words})(?![a-z])", "", base_name.lower())
 
 
 def language_in_name(base_name: str, languages: Collection[str], target: str) -> str | None:

@@ -20,23 +20,37 @@ def column_key(name: str) -> str:
 
 @dataclass(frozen=True)
 class Field:
-    """`ranks` holds the usual names, surest first; only the best rank present is taken."""
+    """`ranks` holds the usual names, surest first; only the best rank present is taken.
+
+    Of a field with `several` columns, the `numbered` names follow whichever rank is taken, and
+    the `doubtful` names are only taken alone.
+    """
 
     name: str
     ranks: tuple[frozenset[str], ...]
     required: bool = False
     several: bool = False
+    numbered: frozenset[str] = frozenset()
+    doubtful: frozenset[str] = frozenset()
 
 
 def _ranks(*ranks: str) -> tuple[frozenset[str], ...]:
     return tuple(frozenset(map(column_key, names.split())) for names in ranks)
 
 
-_REFERENCES = " ".join(
-    f"{stem}{mark}"
-    for stem in ("reference", "ref", "参考译文", "参考")
-    for mark in ("", "s", *"0123456789abcde")
+def _numbered(stems: str) -> str:
+    marks = (*range(21), *"abcdefgh")
+    return " ".join(f"{stem}{mark} {stem}{mark}zh" for stem in stems.split() for mark in marks)
+
+
+_REFERENCES = (
+    "reference ref reference_text ref_text ref_zh reference_translation gold gt "
+    "参考译文 参考 标准译文"
 )
+_FURTHER_REFERENCES = _numbered(f"reference_zh {_REFERENCES}")
+_TARGETS = "target tgt trg target_text tgt_text 目标文本"
+# Any of these may hold a system's output.
+_TRANSLATIONS = f"translation 译文 zh chinese 中文 {_numbered('translation 译文')}"
 
 SAMPLE_ID = Field(
     "sample_id",
@@ -64,13 +78,14 @@ REFERENCE = Field(
     "reference",
     _ranks(
         "reference_zh",
-        f"{_REFERENCES} reference_text ref_text ref_zh reference_translation gold gt 标准译文",
-        "target tgt trg target_text tgt_text 目标文本",
-        "translation 译文",
-        "zh chinese 中文",
+        f"{_REFERENCES} references refs {_FURTHER_REFERENCES}",
+        f"{_TARGETS} {_numbered(_TARGETS)}",
+        _TRANSLATIONS,
     ),
     required=True,
     several=True,
+    numbered=_ranks(_FURTHER_REFERENCES)[0],
+    doubtful=_ranks(_TRANSLATIONS)[0],
 )
 EXTRA_REFERENCES = Field("extra_references", _ranks("extra_references"))
 # `target` is left out: in a script's output it is more often the reference.
@@ -117,7 +132,7 @@ def map_columns(
             found = tuple(chosen[name] for name in choice[field.name])
         else:
             found = recognise(field, free)
-        problem = _problem(field, found, columns)
+        problem = _problem(field, found, columns, is_chosen=field.name in choice)
         mapping[field.name] = () if problem else found
         problems += [problem] if problem else []
     used = [column for found in mapping.values() for column in found]
@@ -131,11 +146,21 @@ def map_columns(
 
 def recognise(field: Field, columns: Iterable[str]) -> tuple[str, ...]:
     """The columns with one of the field's surest names, in an order that is not the file's."""
-    keyed = sorted((column_key(column), column) for column in columns)
+    keyed = [(column_key(column), column) for column in columns]
     for rank in field.ranks:
-        if found := tuple(column for key, column in keyed if key in rank):
-            return found
+        if any(key in rank for key, _ in keyed):
+            found = sorted(
+                (key in field.numbered, re.sub(r"\d+", lambda n: n[0].zfill(2), key), column)
+                for key, column in keyed
+                if key in rank or key in field.numbered
+            )
+            return tuple(column for *_, column in found)
     return ()
+
+
+def go_together(field: Field, found: Sequence[str]) -> bool:
+    """Whether recognised columns can all be taken without asking."""
+    return len(found) < 2 or (field.several and field.doubtful.isdisjoint(map(column_key, found)))
 
 
 def _find(name: str, columns: Sequence[str]) -> str:
@@ -143,7 +168,9 @@ def _find(name: str, columns: Sequence[str]) -> str:
     return alike[0] if name not in columns and len(alike) == 1 else name
 
 
-def _problem(field: Field, found: tuple[str, ...], columns: Sequence[str]) -> Message | None:
+def _problem(
+    field: Field, found: tuple[str, ...], columns: Sequence[str], *, is_chosen: bool
+) -> Message | None:
     if absent := [name for name in found if name not in columns]:
         return Message(
             "There is no column %(absent)s. The columns are %(columns)s.",
@@ -156,7 +183,7 @@ def _problem(field: Field, found: tuple[str, ...], columns: Sequence[str]) -> Me
             field=field.name,
             columns=listed(columns, 20),
         )
-    if len(found) > 1 and not field.several:
+    if not (go_together(field, found) or (is_chosen and field.several)):
         return Message(
             "Several columns could be %(field)s: %(columns)s. Choose one.",
             field=field.name,

@@ -15,6 +15,11 @@ Record = tuple[int, Sequence[Any]]
 HEADER_SEARCH_ROWS = 20
 MAX_COLUMNS = 1000
 
+_OTHER_HEADER = Message(
+    "The header is repeated here with its columns in another order. Give the joined files the "
+    "same columns in the same order."
+)
+
 
 def header_strength(cells: Sequence[Any], known: frozenset[str]) -> int:
     """How many familiar column names a record has.
@@ -66,7 +71,17 @@ def _names(header: Sequence[Any]) -> list[str]:
 
 def _rows(records: Iterator[Record], names: list[str], header: Sequence[Any]) -> Iterator[Row]:
     width = len(names)
+    keys = [_header_key(cell) for cell in _trimmed(header)]
+    known = frozenset(keys)
     for line, cells in records:
+        # Files that were joined repeat their header.
+        if _header_key(cells[0]) in known:
+            again = [_header_key(cell) for cell in _trimmed(cells)]
+            if again == keys:
+                continue
+            if known.issuperset(again) and len(set(again) - {""}) > 1:
+                yield line, _OTHER_HEADER
+                continue
         if len(cells) > width and _any(cells[width:]):
             yield (
                 line,
@@ -77,9 +92,14 @@ def _rows(records: Iterator[Record], names: list[str], header: Sequence[Any]) ->
                     columns=width,
                 ),
             )
-        elif cells != header:  # Files that were joined repeat their header.
+        else:
             padded = cells if len(cells) >= width else [*cells, *[""] * (width - len(cells))]
             yield line, dict(zip(names, padded, strict=False))
+
+
+def _header_key(cell: object) -> str:
+    # After a BOM in mid-file, a CSV reader takes quotes for text.
+    return column_key(str(cell)).strip('"')
 
 
 def _letters(index: int) -> str:

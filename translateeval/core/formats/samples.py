@@ -74,10 +74,35 @@ def read_samples(
 ) -> Iterator[Located]:
     """The sound samples in file order. The faults of the others go to `findings`."""
     opened = open_samples(files, reading, limits)
+    _warn_of_unread(files, opened, findings)
     if isinstance(opened, AlignedFiles):
         yield from _aligned_samples(opened, findings, limits)
     else:
         yield from _table_samples(opened, reading.source_language, findings)
+
+
+def _warn_of_unread(
+    files: Sequence[File], opened: Table | AlignedFiles, findings: Findings
+) -> None:
+    tables = [file.name for file in files if form_of(file) != Form.TEXT]
+    if isinstance(opened, Table):
+        names = [name for name in tables if name != opened.file.name]
+        message = Message(
+            "Only %(file)s was read. Left out: %(files)s.",
+            file=opened.file.name,
+            files=listed(names, 10),
+        )
+    else:
+        layout = opened.layout
+        read = set(layout.sources.values()).union(*layout.references.values())
+        names = [name for name in tables if name not in read] + layout.left_out
+        message = Message(
+            "Left out, as neither a source nor a reference in the target language's script: "
+            "%(files)s.",
+            files=listed(names, 10),
+        )
+    if names:
+        findings.warn(Fault("files_left_out", message, facts={"files": names}))
 
 
 def _references(
@@ -171,6 +196,12 @@ def _check_layout(opened: AlignedFiles) -> None:
     if UNKNOWN in layout.sources:
         raise FileError("source_language", _NO_LANGUAGE, layout.sources[UNKNOWN])
     for language, references in layout.references.items():
+        if language in layout.unsettled:
+            message = Message(
+                'Several files could be its reference: %(files)s. Choose the "references".',
+                files=listed(layout.unsettled[language], 10),
+            )
+            raise FileError("files", message, layout.sources[language])
         if not references:
             message = Message(
                 'No single reference file was recognised for it. Choose the "references", or '

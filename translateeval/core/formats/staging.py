@@ -30,7 +30,7 @@ _NOTES = re.compile(r"(readme|licen[cs]e|changelog|notice)([-_.].*)?|.*\.md", re
 _UNREADABLE_SUFFIXES = {
     *(".xls", ".xlsb", ".ods", ".numbers", ".doc", ".docx", ".pdf", ".parquet", ".arrow", ".xml"),
     *(".rar", ".7z", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".zip", ".png", ".jpg", ".exe"),
-    *(".bin", ".pt", ".pth", ".ckpt", ".safetensors", ".onnx", ".pkl", ".npy", ".py", ".html"),
+    *(".bin", ".pth", ".ckpt", ".safetensors", ".onnx", ".pkl", ".npy", ".py", ".html"),
 }
 _DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError)
 
@@ -57,7 +57,7 @@ def stage_path(path: Path, folder: Path, limits: Limits) -> list[File]:
             raise _too_many_entries(_safe_name(path.name), limits)
         if not inside.resolve().is_relative_to(path.resolve()):
             raise _leaves_folder(name)
-        if inside.is_file() and is_wanted(name):
+        if inside.is_file() and is_wanted(name) and not is_checkpoint_file(inside):
             wanted[inside] = name
     if sum(inside.stat().st_size for inside in wanted) > limits.upload_bytes:
         raise upload_too_large(limits)
@@ -134,7 +134,9 @@ class _Stage:
         self.receive(name, stream)
         if "/" not in name and _suffix(name) == ".zip":
             self._add_archive(name, stream)
-        elif "/" not in name and _suffix(_without_gz(name)) in _UNREADABLE_SUFFIXES:
+        elif "/" not in name and (
+            _suffix(_without_gz(name)) in _UNREADABLE_SUFFIXES or _is_checkpoint(name, stream)
+        ):
             message = Message(
                 "This kind of file cannot be read. Use JSONL, JSON, CSV, TSV, XLSX or plain text, "
                 "alone, gzipped or in a ZIP."
@@ -158,6 +160,8 @@ class _Stage:
                     raise _damaged(name) from error
 
     def add_file(self, name: str, stream: IO[bytes]) -> None:
+        if _is_checkpoint(name, stream):
+            return
         plain_name = _without_gz(name)
         if plain_name in self._files:
             raise FileError("archive", Message("Two files have this name."), plain_name)
@@ -223,6 +227,23 @@ def is_wanted(name: str) -> bool:
         or _NOTES.fullmatch(parts[-1])
         or _suffix(parts[-1]) in _UNREADABLE_SUFFIXES
     )
+
+
+def is_checkpoint_file(path: Path) -> bool:
+    """Whether a `.pt` file is PyTorch's, and not Portuguese text. A pipe is left unread."""
+    if _suffix(path.name) != ".pt" or not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return _is_checkpoint(path.name, stream)
+
+
+def _is_checkpoint(name: str, stream: IO[bytes]) -> bool:
+    if _suffix(name) != ".pt":
+        return False
+    start = stream.read(4)
+    stream.seek(0)
+    # A ZIP, or the older pickle.
+    return start.startswith((b"PK\x03\x04", b"\x80"))
 
 
 def _suffix(name: str) -> str:

@@ -9,7 +9,14 @@ from itertools import chain, islice
 from typing import Any
 
 from translateeval.core.formats import delimited, workbook
-from translateeval.core.formats.columns import Choice, Field, known_names, map_columns, recognise
+from translateeval.core.formats.columns import (
+    Choice,
+    Field,
+    go_together,
+    known_names,
+    map_columns,
+    recognise,
+)
 from translateeval.core.formats.faults import Fault, FileError, Findings, excerpt, listed
 from translateeval.core.formats.grids import MAX_COLUMNS, Record, grid_rows, header_strength
 from translateeval.core.formats.json_rows import (
@@ -62,7 +69,7 @@ def form_of(file: File) -> Form:
     with file.path.open("rb") as stream:
         start = stream.read(SNIFF_BYTES).decode("utf-8-sig", errors="replace").lstrip()
     first_line = start.partition("\n")[0]
-    if _is_json_row(first_line) or (form == Form.JSON and re.match(r"{.*}\s*\n\s*{", start)):
+    if _is_json_row(first_line, form) or (form == Form.JSON and re.match(r"{.*}\s*\n\s*{", start)):
         return Form.JSONL
     if form == Form.JSONL and re.match(r"\[\s*{", start):
         return Form.JSON
@@ -71,14 +78,15 @@ def form_of(file: File) -> Form:
     return form
 
 
-def _is_json_row(line: str) -> bool:
+def _is_json_row(line: str, form: Form) -> bool:
     try:
         value = json.loads(line)
     except (ValueError, RecursionError):
         return False
-    return (
-        isinstance(value, dict)
-        and not any(isinstance(value.get(key), list) for key in ROW_LIST_KEYS)
+    if not isinstance(value, dict) or not value:
+        return False
+    return form == Form.TEXT or (
+        not any(isinstance(value.get(key), list) for key in ROW_LIST_KEYS)
         and header_strength(list(value), known_names({})) > 0
     )
 
@@ -161,7 +169,7 @@ class Table:
             found = recognise(wanted, [*self.mapping[wanted.name], *columns])
             if not self.mapping[wanted.name]:
                 self.mapping[wanted.name] = found[:1]
-            elif wanted.several and set(found) > set(self.mapping[wanted.name]):
+            elif go_together(wanted, found) and set(found) > set(self.mapping[wanted.name]):
                 self.mapping[wanted.name] = found
 
     def _open(self, limits: Limits) -> Iterator[Row]:
