@@ -14,6 +14,7 @@ from apps.comparisons.kept import Jobs, kept
 from apps.comparisons.lookup import closest, find_evaluator, newest_first, setup_of
 from apps.comparisons.measures import headline_measure, rows_of, scored_by_all, scorer_of, scores_on
 from apps.results.sentences import sentences_at
+from apps.runs.judging.origins import left_out_for_reuse, reusing_other_prompts
 from apps.runs.models import ACTIVE, EvaluatorJob
 from translateeval.core.messages import InputError, Message
 from translateeval.core.statistics import SEED
@@ -96,13 +97,19 @@ class Report:
     figures: Agreement
     runs: list[dict[str, Any]]
     disagreements: list[dict[str, Any]]
+    warnings: list[Message]
 
 
 def agreement_between(
     first: EvaluatorJob, second: EvaluatorJob, query: Mapping[str, Any], user: User
 ) -> Report | None:
     """None until a worker has answered. Raises InputError if the raters have no run in common."""
-    pairs = _shared_results(first, second, query.get("dataset_version_id"), query["submission_id"])
+    pairs, left_out = _shared_results(
+        first, second, query.get("dataset_version_id"), query["submission_id"]
+    )
+    warnings = [left_out_for_reuse(left_out)] if left_out else []
+    if warnings and not pairs:
+        raise InputError(warnings[0])
     if not pairs:
         raise InputError(Message("No run has finished results from both evaluators."))
     figures = agreement([job for pair in pairs for job in pair])
@@ -116,13 +123,16 @@ def agreement_between(
             sentences_at(job, [scores.position], user)[0] for job in by_id[scores.first_job_id]
         )
         disagreements.append({"sentence": one, "other": other, "scores": scores})
-    return Report(first, second, figures, runs, disagreements)
+    return Report(first, second, figures, runs, disagreements, warnings)
 
 
 def _shared_results(
     first: EvaluatorJob, second: EvaluatorJob, version_id: UUID | None, run_ids: Sequence[UUID]
-) -> list[Pair]:
-    """The two raters' results for the newest prediction sets that both have finished."""
+) -> tuple[list[Pair], int]:
+    """The two raters' results for the newest prediction sets that both have finished.
+
+    Also counts the sets left out because a rater has only scores reused from another prompt.
+    """
     sides: list[dict[UUID, list[EvaluatorJob]]] = []
     for rater in (first, second):
         revision_id, prompt_id = setup_of(rater)
@@ -136,8 +146,11 @@ def _shared_results(
         sides.append(defaultdict(list))
         for job in jobs.exclude(status__in=ACTIVE):
             sides[-1][job.dataset_job.prediction_set_id].append(job)
-    shared = [key for key in sides[0] if key in sides[1]][:MAX_RUNS]
-    return [(closest(sides[0][key]), closest(sides[1][key])) for key in shared]
+    shared = [key for key in sides[0] if key in sides[1]]
+    mixed = reusing_other_prompts(job for side in sides for key in shared for job in side[key])
+    own = [[[job for job in side[key] if job.pk not in mixed] for side in sides] for key in shared]
+    pairs = [(closest(ones), closest(others)) for ones, others in own if ones and others]
+    return pairs[:MAX_RUNS], len(shared) - len(pairs)
 
 
 @kept

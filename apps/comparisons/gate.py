@@ -12,7 +12,7 @@ from apps.comparisons.measures import headline_measure
 from apps.comparisons.wording import Figures, joined
 from apps.datasets.models import DatasetVersion
 from apps.evaluators.models import Evaluator
-from apps.runs.models import EvaluatorJob, Run, Status
+from apps.runs.models import EvaluatorJob, Run
 from translateeval.core.statistics import ALPHA, holm
 from translateeval.web.messages import translate
 
@@ -113,7 +113,7 @@ def _pair_up(candidate: Run, baseline: Run, evaluator: Evaluator) -> tuple[list[
 
 def _unfitness(pair: Pair) -> tuple[bool, int]:
     """Among equals the newest is taken."""
-    unfinished = sum(job.status != Status.COMPLETED for job in pair)
+    unfinished = sum(not job.is_fully_scored for job in pair)
     return setup_of(pair[0]) != setup_of(pair[1]), unfinished
 
 

@@ -50,12 +50,13 @@ def setup_of(job: EvaluatorJob) -> tuple[UUID, UUID | None]:
 
 
 def closest(jobs: Sequence[EvaluatorJob], other: EvaluatorJob | None = None) -> EvaluatorJob:
-    """The first job that is completed and was scored like `other`, or the nearest to that."""
+    """The first job that is fully scored and was scored like `other`, or the nearest to that."""
     return min(
         jobs,
         key=lambda job: (
             other is not None and job.version != other.version,
             other is not None and setup_of(job) != setup_of(other),
+            not job.is_fully_scored,
             job.status != Status.COMPLETED,
         ),
     )

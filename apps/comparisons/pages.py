@@ -13,7 +13,7 @@ from apps.accounts.roles import current_user
 from apps.comparisons import queries
 from apps.comparisons.agreement import agreement_between, find_rater, raters
 from apps.comparisons.analyses import tags
-from apps.comparisons.flag_counts import flag_counts, raised_flags
+from apps.comparisons.flag_counts import FlagCounts, flag_counts, raised_flags
 from apps.comparisons.groups import LANGUAGE, LENGTH, TAG, groups_of
 from apps.comparisons.kept import Jobs
 from apps.comparisons.lookup import find_results, newest_first
@@ -23,9 +23,9 @@ from apps.comparisons.score_imports import import_upload
 from apps.comparisons.side_by_side import Phrases, phrases, side_by_side
 from apps.comparisons.wording import Figures, joined
 from apps.datasets.models import DatasetVersion
-from apps.runs.flags import LABELS
+from apps.runs.flags import LABELS, FlagError
 from apps.runs.models import EvaluatorJob, Run
-from translateeval.core.messages import InputError
+from translateeval.core.messages import InputError, Message
 from translateeval.web.api import faults
 from translateeval.web.messages import translate
 from translateeval.web.queries import read_query
@@ -40,16 +40,26 @@ def comparison(request: HttpRequest) -> HttpResponse:
     if len(jobs) < 2:
         return render(request, "comparisons/choose.html", context)
     found = compare(jobs, query)
-    names, flags = tags(jobs[:1]), [flag_counts(job) for job in jobs]
-    totals = [counts[0] for counts in flags if counts]
+    names = tags(jobs[:1])
+    flags, flag_failure = _flags(jobs)
     context |= {
         "comparison": found,
         "measures": [each for each in Measure if each != Measure.CORPUS or metric_of(jobs[0])],
         "groupings": _groupings([LANGUAGE, LENGTH], names, query["by"]),
-        "flags": raised_flags(totals) if all(flags) else None,
-        "is_pending": not (found.is_ready and all(flags)) or names is None,
+        "flags": raised_flags([counts[0] for counts in flags]) if flags else None,
+        "flag_failure": flag_failure,
+        "is_pending": not (found.is_ready and (flags or flag_failure)) or names is None,
     }
     return render(request, "comparisons/comparison.html", context)
+
+
+def _flags(jobs: Jobs) -> tuple[list[list[FlagCounts]], Message | None]:
+    """Each job's counts once all are known, and why they failed: that must not hide the scores."""
+    try:
+        known = [counts for job in jobs if (counts := flag_counts(job))]
+    except FlagError as error:
+        return [], error.message
+    return known if len(known) == len(jobs) else [], None
 
 
 def _offered(chosen: Jobs) -> list[EvaluatorJob]:
@@ -85,7 +95,7 @@ def sentences(request: HttpRequest) -> HttpResponse:
         context["phrases"] = phrases(jobs, by=query["by"], group=query["group"])
     else:
         context["phrases"] = Phrases([], [], samples=0)
-    flag_counts(candidate)  # Asked for now, they are there when the reader filters by one.
+    _flags([candidate])  # Asked for now, they are there when the reader filters by one.
     return render(request, "comparisons/sentences.html", context)
 
 
@@ -93,15 +103,17 @@ def explanations(request: HttpRequest, id: UUID) -> HttpResponse:
     """The panels of a result's page: its flags, and a breakdown by length or tag."""
     job = get_object_or_404(EvaluatorJob.objects.in_context(), pk=id)
     query = read_query(request, queries.ViewQuery)
-    column, names, counts = break_down(job, query), tags([job]), flag_counts(job)
-    shown = [row for row in counts or () if row.counts["any"]]
+    column, names = break_down(job, query), tags([job])
+    flags, flag_failure = _flags([job])
+    shown = [row for counts in flags for row in counts if row.counts["any"]]
     context = {
         "job": job,
         "column": column,
         "groupings": _groupings([LENGTH], names, query["by"]),
-        "flags": raised_flags(shown) if counts else None,
+        "flags": raised_flags(shown) if flags else None,
+        "flag_failure": flag_failure,
         "flagged": shown[:1] if len(job.version.languages) == 1 else shown,
-        "is_pending": not (column.is_ready and counts) or names is None,
+        "is_pending": not (column.is_ready and (flags or flag_failure)) or names is None,
     }
     return render(request, "comparisons/explanations.html", context)
 

@@ -202,6 +202,11 @@ class AgreementSerializer(Serializer):
     pairwise_accuracy = _figure("figures.pairwise_accuracy")
     runs = AgreedRunSerializer(many=True)
     disagreements = DisagreementSerializer(many=True)
+    warnings = serializers.SerializerMethodField()
+
+    @extend_schema_field(ListField(child=CharField()))
+    def get_warnings(self, report: Any) -> list[str | None]:
+        return [translate(warning) for warning in report.warnings]
 
 
 class ImportedResultSerializer(Serializer):

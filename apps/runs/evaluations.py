@@ -11,6 +11,7 @@ from apps.runs.models import (
     DatasetJob,
     Evaluation,
     EvaluatorJob,
+    PendingCall,
     Run,
     Score,
     ScoreStatus,
@@ -81,7 +82,9 @@ def retry_failed(*, job: EvaluatorJob) -> None:
     if not job.can_be_retried:
         raise InputError(Message("No sample of this job has failed."))
 
-    Score.objects.filter(job=job, status=ScoreStatus.FAILED).delete()
+    # A job that could not be closed still has its unfinished work, which planning would skip.
+    Score.objects.filter(job=job, status__in=[ScoreStatus.FAILED, ScoreStatus.RUNNING]).delete()
+    PendingCall.objects.filter(job=job).delete()
     Summary.objects.filter(job=job).delete()
     job.status = Status.QUEUED
     job.failed_items = job.fruitless_starts = 0

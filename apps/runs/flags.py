@@ -1,9 +1,12 @@
 """The flags of a run's predictions. A worker finds them when they are first asked for."""
 
+from datetime import timedelta
 from uuid import UUID
 
 import numpy as np
 from celery import shared_task
+from django.db.models import F
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from numpy.typing import NDArray
 
@@ -34,18 +37,38 @@ LABELS = {
     "chat_preamble": _("Chat preamble"),
 }
 
+MAX_STARTS = 3
+RETRY_AFTER = timedelta(minutes=1)
+
 _SPAN = 4000
 
 
+class FlagError(ConflictError):
+    """The worker could not find the flags. A reader may ask again after `RETRY_AFTER`."""
+
+
 def flags_of(prediction_set_id: UUID) -> NDArray[np.uint16] | None:
-    """Each position's `Flag` bits, or None while a worker is finding them."""
+    """Each position's `Flag` bits, or None while a worker is finding them. Raises FlagError."""
     rows = fetch_binary(
         "SELECT bits FROM runs_flagindex WHERE prediction_set_id = %s", [prediction_set_id]
     )
     if not rows:
         FlagIndex.objects.get_or_create(prediction_set_id=prediction_set_id)
         _send(prediction_set_id)
-    return np.frombuffer(rows[0][0], "<u2") if rows and rows[0][0] else None
+    elif rows[0][0]:
+        return np.frombuffer(rows[0][0], "<u2")
+    failed = FlagIndex.objects.filter(pk=prediction_set_id, failed_at__isnull=False)
+    if failed.filter(failed_at__lt=timezone.now() - RETRY_AFTER).update(starts=0, failed_at=None):
+        _send(prediction_set_id)
+    elif failed.exists():
+        raise FlagError(
+            Message(
+                "The worker failed or died %(count)s times while finding the flags. "
+                "Its log has the details. Try again in a minute.",
+                count=MAX_STARTS,
+            )
+        )
+    return None
 
 
 def matches_flag(prediction_set_id: UUID, name: str) -> NDArray[np.bool_]:
@@ -69,14 +92,18 @@ def _send(prediction_set_id: UUID) -> None:
 
 @shared_task
 def find_flags(prediction_set_id: str) -> None:
-    unfinished = FlagIndex.objects.filter(pk=UUID(prediction_set_id), bits=None)
+    unfinished = FlagIndex.objects.filter(pk=UUID(prediction_set_id), bits=None, failed_at=None)
     with holding("flags", prediction_set_id) as is_mine:
         if not (is_mine and unfinished.exists()):
+            return
+        if not unfinished.filter(starts__lt=MAX_STARTS).update(starts=F("starts") + 1):
+            unfinished.update(failed_at=timezone.now())
             return
         predictions = PredictionSet.objects.select_related("version").get(pk=prediction_set_id)
         bits = np.zeros(predictions.version.sample_count, "<u2")
         for span in spans(len(bits), _SPAN):
             if is_stopping():
+                unfinished.update(starts=0)
                 return
             bits[span.start : span.stop] = _flag_span(predictions, span)
         unfinished.update(bits=bits.tobytes())
@@ -98,6 +125,6 @@ def _flag_span(predictions: PredictionSet, span: range) -> list[Flag]:
 
 @reconciles(IMPORTS)
 def resend_unfinished(queue: str) -> None:
-    for key in FlagIndex.objects.filter(bits=None).values_list("pk", flat=True):
+    for key in FlagIndex.objects.filter(bits=None, failed_at=None).values_list("pk", flat=True):
         if lock_key("flags", key) not in held_keys():
             _send(key)

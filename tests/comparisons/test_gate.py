@@ -3,7 +3,9 @@ import random
 
 import numpy as np
 
+from apps.comparisons.lookup import find_results
 from apps.evaluators.services import revise_evaluator
+from apps.runs.models import EvaluatorJob, Status
 from tests.builders import CHRF, make_run, make_version, score
 from tests.comparisons.ledgers import parallel_version, rated, sentences, translations
 from translateeval.core.statistics import ALPHA, holm, mean_score, mean_statistics, paired_test
@@ -126,3 +128,14 @@ def test_the_command_exits_with_1_and_names_the_language(cli, rivals):
     assert "Lao [lo]: worse" in failed.stdout
     assert "Khmer" not in failed.stdout
     assert json.loads(passed.stdout)["passed"] is True
+
+
+def test_a_later_partial_import_does_not_hide_a_full_one(api):
+    version = make_version(sentences(3))
+    full = [rated(version, [5, 6, 7], name) for name in ("base", "next")]
+    for job in full:
+        partial = rated(version, [1, None, None], run=job.run)
+        EvaluatorJob.objects.filter(pk=partial.pk).update(status=Status.COMPLETED, failed_items=0)
+
+    assert find_results([job.run.pk for job in full], "people") == full
+    assert gate(api, full[1], full[0], evaluator="people")["passed"]

@@ -5,7 +5,9 @@ from django.utils import timezone
 from apps.comparisons.analyses import estimates
 from apps.comparisons.kept import MAX_STARTS, RETRY_AFTER, AnalysisError
 from apps.comparisons.models import Analysis
+from apps.runs import flags
 from apps.runs.evaluations import retry_failed
+from apps.runs.models import FlagIndex
 from tests.builders import FERRY, ROAD, finished, make_run, make_version, result_with
 from tests.waiting import wait_until
 
@@ -52,3 +54,18 @@ def test_work_that_keeps_killing_its_worker_is_reported_and_tried_again_later(jo
 
     Analysis.objects.update(finished_at=timezone.now() - RETRY_AFTER)
     assert mean_of(job) == 40
+
+
+def test_flag_finding_that_keeps_failing_is_reported_and_tried_again_later(job, api, site):
+    with transaction.atomic():
+        flags.flags_of(job.dataset_job.prediction_set_id)
+        FlagIndex.objects.update(starts=flags.MAX_STARTS)
+    address = f"/api/evaluator-jobs/{job.pk}/flags?wait=60"
+
+    assert "failed or died 3 times" in api.get(address).json()["detail"]
+    other = result_with(job.run, [50, 60])
+    assert site.get("/compare", {"job": [job.pk, other.pk]}).context["flag_failure"]
+
+    FlagIndex.objects.update(failed_at=timezone.now() - flags.RETRY_AFTER)
+    assert api.get(address).status_code == 200
+    assert FlagIndex.objects.get().starts == 1

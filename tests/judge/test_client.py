@@ -95,9 +95,10 @@ def test_a_passing_fault_is_retried(server, reply):
     assert judged.tokens == Tokens(100, 10)
 
 
-def test_a_timeout_is_retried(server):
+def test_a_timeout_is_retried_and_its_input_counts_as_spent(server):
     judged = judge(server, Reply(trickle=True), timeout_seconds=0.05, max_retries=1)
     assert (judged.outcome.cause, judged.attempts) == (Cause.TIMEOUT, 2)
+    assert (judged.tokens, judged.tokens_estimated) == (Tokens(2 * 10, 0), True)
 
 
 def test_retries_wait_longer_each_time_and_end_with_the_cause_and_the_last_reply(server):
@@ -190,6 +191,8 @@ def test_a_fault_of_the_evaluator_stops_the_job_with_the_servers_words(server, r
         (error(400, "the request exceeds the available context size", code=400), Cause.TOO_LONG),
         (Reply("", 413), Cause.TOO_LONG),
         (error(400, "The model could not produce JSON"), Cause.BAD_REQUEST),
+        (error(400, "Invalid text", param="messages[1].content"), Cause.BAD_REQUEST),
+        (error(400, "Invalid character in 'messages'"), Cause.BAD_REQUEST),
     ],
 )
 def test_a_fault_of_one_sample_fails_it_without_a_retry(server, reply, cause):
@@ -220,3 +223,11 @@ def test_a_start_of_like_failures_stops_the_job_unless_a_sample_was_scored():
     hopeful.note(None)
     assert [bool(hopeless.note(failure)) for _ in range(32)] == [False] * 31 + [True]
     assert not any(hopeful.note(failure) for _ in range(100))
+
+
+def test_a_second_cause_does_not_hide_a_hopeless_start():
+    start = HopelessStart()
+    causes = ([Cause.TRUNCATED] * 19 + [Cause.BAD_VERDICT]) * 2
+    stops = [start.note(Failure(cause, Action.FAIL, Message("No"))) for cause in causes[:33]]
+    assert not any(stops[:-1])
+    assert "first 33 samples" in str(stops[-1].message)

@@ -61,6 +61,10 @@ def test_tags_and_verdicts_quoted_in_the_reason_stay_text(reason):
     [
         '{"score":3} {"score":8}',
         '{"score":3,"score":8}',
+        '{"score":3} Final: {"errors":[{"a":1}],"score":8,}',
+        '{"score":3} Final: {"errors":[{"a":1}],"score":8',
+        '{"score":3} Final: {"reason":"a } b","score":8,}',
+        '{"score":3} Final: {"verdict":{"score":8},}',
         '{"score":3,} or rather {"score":8}',
         *(f'{{"score":{bad}}}' for bad in ('"6.5"', "true", "85", "-1", "1e999", "NaN", "null")),
         f'{{"score":{"9" * 5000}}}',
@@ -81,15 +85,26 @@ def test_a_doubtful_verdict_is_retried_and_never_repaired(content):
     assert (failure.cause, failure.action) == (Cause.BAD_VERDICT, Action.RETRY)
 
 
-@pytest.mark.parametrize("content", ['{"score":1', '也许 {"score":3}，但是再看', None])
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"score":1',
+        '也许 {"score":3}，但是再看',
+        '{"score":3}\nWait, on reflection the score should be',
+        '{"score":3} Final: {"errors":[{"a":1}',
+        '{"score":3} But {"a":1}',
+        None,
+    ],
+)
 def test_an_answer_cut_off_by_the_token_limit_names_max_tokens(content):
     failure = read(content, finish_reason="length")
     assert failure.action is Action.RETRY
     assert "max_tokens" in str(failure.message)
 
 
-def test_a_whole_verdict_padded_up_to_the_token_limit_is_accepted():
-    assert read('{"score":7}\n\n\n', finish_reason="length") == Verdict(7, "")
+@pytest.mark.parametrize("content", ['{"score":7}\n\n\n', '```json\n{"score":7}\n```\n'])
+def test_a_whole_verdict_padded_up_to_the_token_limit_is_accepted(content):
+    assert read(content, finish_reason="length") == Verdict(7, "")
 
 
 @pytest.mark.parametrize(

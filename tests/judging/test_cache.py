@@ -100,3 +100,36 @@ def test_scores_that_are_all_at_most_one_are_kept_with_a_warning(remote, api):
     job = score(run_of(2), make_judge(remote))
     assert job.completed_items == 2
     assert "scale other than 0 to 10" in usage(api, job)["warnings"][0]
+
+
+def test_agreement_and_the_chart_credit_no_prompt_with_another_prompts_scores(remote, api, site):
+    first, run = make_judge(remote), run_of(2)
+    second = replace(first, prompt_version=make_prompt())
+    bleu = score(run)
+    score(run, first)
+    reused = score(run, second)
+    query = {"first": reused.pk, "second": bleu.pk, "wait": 60}
+    key = f"{reused.revision_id}_{reused.prompt_version_id}"
+
+    def chart():
+        reply = site.get("/runs/checkpoints", {"model": run.model_family, "evaluator": key})
+        return reply.context["progress"]
+
+    assert "another prompt: 1." in api.get("/api/results/agreement", query).json()["detail"]
+    assert (chart().series, chart().left_out, len(chart().warnings)) == ([], 0, 1)
+
+    remote.script = verdict(3)
+    finished(start(run, second, force=True))
+    remote.script = verdict(9)
+    finished(start(run, first, force=True))
+    assert scores_of(score(run, second))[0].value == 9
+    other = run_of(2, run.prediction_sets.get().version, name="other")
+    score(other)
+    score(other, second)
+
+    reply = api.get("/api/results/agreement", query).json()
+    assert [row["first"] for row in reply["runs"]] == [3]
+    [warning] = reply["warnings"]
+    assert "another prompt: 1." in warning
+    assert warning in site.get("/compare/agreement", query).text
+    assert [point.value for point in chart().series[0].points[0]] == [3]

@@ -7,7 +7,15 @@ import pytest
 from apps.evaluators.models import Evaluator
 from apps.evaluators.services import revise_evaluator
 from apps.runs.evaluations import cancel, retry_failed
-from apps.runs.models import Caller, Judgement, PendingCall, Score, ScoreStatus
+from apps.runs.models import (
+    Caller,
+    EvaluatorJob,
+    Judgement,
+    PendingCall,
+    Score,
+    ScoreStatus,
+    Status,
+)
 from tests.builders import finished, jobs_of, make_run, make_version, score, start
 from tests.judges import KEY, make_judge, make_prompt, run_of, scores_of
 from tests.scripted_judge import completion, error, verdict
@@ -104,7 +112,7 @@ def test_a_job_whose_first_samples_all_fail_alike_stops_without_paying_for_the_r
     remote.script = completion("I like it")
     job = score(run_of(300), make_judge(remote, max_retries=0, concurrency=4))
     assert (job.status, job.failed_items) == ("failed", 300)
-    assert "the first 32 samples all failed alike" in translate(job.error)
+    assert "the first 32 samples all failed." in translate(job.error)
     assert remote.calls < 32 + 4
 
 
@@ -166,3 +174,17 @@ def test_a_second_worker_shares_a_large_job_and_its_limit_and_repeats_nothing(re
             release.set()
             worker.terminate()
     assert (job.completed_items, remote.calls, remote.most_in_flight) == (600, 300, 8)
+
+
+def test_retrying_a_job_that_could_not_be_closed_scores_every_sample(remote):
+    remote.script = error(400, code="content_filter")
+    job = score(run_of(3), make_judge(remote))
+    Score.objects.filter(job=job, position=2).update(status=ScoreStatus.RUNNING)
+    PendingCall.objects.create(job=job, position=2, key=b"left over", positions=[2])
+    EvaluatorJob.objects.filter(pk=job.pk).update(status=Status.FAILED, failed_items=2)
+    remote.script = verdict(7)
+
+    retry_failed(job=job)
+
+    [job] = finished(job.dataset_job.evaluation)
+    assert [row.value for row in scores_of(job)] == [7, 7, 7]

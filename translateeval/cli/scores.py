@@ -111,6 +111,8 @@ def agreement(
 def _print_agreement(reply: Any) -> None:
     names = [reply["first"], reply["second"]]
     say(" against ".join(names), style="bold")
+    for warning in reply["warnings"]:
+        warn(warning)
     say(
         f"Sentences: Pearson {number(reply['pearson'], 3)}, "
         f"Kendall {number(reply['kendall'], 3)}, over {reply['pairs']:,} pairs."

@@ -12,7 +12,9 @@ from rest_framework import serializers
 from apps.datasets.models import DatasetVersion
 from apps.evaluators.types.base import MetricType
 from apps.runs.catalog.selectors import newest_results
-from apps.runs.models import EvaluatorJob, Run, Status, Summary
+from apps.runs.judging.origins import left_out_for_reuse, reusing_other_prompts
+from apps.runs.models import EvaluatorJob, Run, Summary
+from translateeval.core.messages import Message
 
 NUMBER = re.compile(r"([0-9]+(?:\.[0-9]+)?)")
 SET_UP = ("device", "precision", "mode", "platform", "sdk", "sdk_version")
@@ -54,6 +56,7 @@ class Progress:
     series: list[Series]
     # Runs that have no result with every sample scored.
     left_out: int
+    warnings: list[Message]
 
     @property
     def job(self) -> EvaluatorJob:
@@ -91,7 +94,12 @@ def progress_of(query: Mapping[str, Any]) -> Progress | None:
     examples = {_evaluator_key(job): job for job in jobs}
     language = query["language"] if query["language"] in jobs[0].version.language_counts else ""
 
-    points = _points([job for job in jobs if _evaluator_key(job) == evaluator], language)
+    # Partial results cover other sentences.
+    full = [job for job in jobs if _evaluator_key(job) == evaluator and job.is_fully_scored]
+    mixed = reusing_other_prompts(full)
+    own = [job for job in full if job.pk not in mixed]
+    only_mixed = len({job.run.pk for job in full} - {job.run.pk for job in own})
+    points = _points(own, language) if own else []
     names = list(dict.fromkeys(point.job.run.checkpoint_name for point in reversed(points)))
     order = query["order"] or ("name" if _differ_only_in_numbers(names) else "time")
     if order == "name":
@@ -105,7 +113,8 @@ def progress_of(query: Mapping[str, Any]) -> Progress | None:
         order=order,
         checkpoints=names,
         series=_series(points, names),
-        left_out=len({job.run.pk for job in jobs}) - len(points),
+        left_out=len({job.run.pk for job in jobs}) - len(points) - only_mixed,
+        warnings=[left_out_for_reuse(only_mixed)] if only_mixed else [],
     )
 
 
@@ -122,12 +131,8 @@ def _most_used_first(uses: Iterable[tuple[Any, Any]]) -> list[str]:
 
 
 def _points(jobs: Sequence[EvaluatorJob], language: str) -> list[Point]:
-    """Each run's newest full result, newest run first. Partial ones cover other sentences."""
-    full = {
-        job.run.pk: job
-        for job in reversed(jobs)
-        if job.status == Status.COMPLETED and job.completed_items == job.total_items
-    }
+    """Each run's newest result, newest run first."""
+    newest = {job.run.pk: job for job in reversed(jobs)}
     scorer = jobs[0].revision.scorer
     figure = scorer.corpus_name if isinstance(scorer, MetricType) else "sentence_mean"
     path = "$[*] ? (@.metric_name == $figure && @.source_language == $language).value"
@@ -138,8 +143,8 @@ def _points(jobs: Sequence[EvaluatorJob], language: str) -> list[Point]:
         function="jsonb_path_query_first",
         output_field=JSONField(),
     )
-    values = dict(Summary.objects.filter(job__in=full.values()).values_list("job_id", value))
-    points = [Point(job, values[job.pk]) for job in full.values() if job.pk in values]
+    values = dict(Summary.objects.filter(job__in=newest.values()).values_list("job_id", value))
+    points = [Point(job, values[job.pk]) for job in newest.values() if job.pk in values]
     return sorted(points, key=lambda point: point.job.run.created_at, reverse=True)
 
 

@@ -368,6 +368,8 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("bits", models.BinaryField(null=True)),
+                ("starts", models.PositiveSmallIntegerField(default=0)),
+                ("failed_at", models.DateTimeField(null=True)),
             ],
         ),
         migrations.CreateModel(

@@ -161,6 +161,11 @@ class EvaluatorJob(Work):
         return {name: getattr(self, name) for name in COUNTS}
 
     @property
+    def is_fully_scored(self) -> bool:
+        """An import that leaves samples out is completed, but not fully scored."""
+        return self.status == Status.COMPLETED and self.completed_items == self.total_items
+
+    @property
     def can_be_retried(self) -> bool:
         """A job that could not even be closed has failed without a failed sample."""
         return not self.is_active and (self.failed_items > 0 or self.status == Status.FAILED)

@@ -10,6 +10,8 @@ class FlagIndex(models.Model):
         PredictionSet, models.CASCADE, primary_key=True, related_name="+"
     )
     bits = models.BinaryField(null=True)
+    starts = models.PositiveSmallIntegerField(default=0)
+    failed_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return str(self.pk)

@@ -85,7 +85,11 @@ class Judge:
         timeout = self._settings.timeout_seconds
         try:
             reply = await self._server.complete(body, timeout=timeout)
-        except (TimeoutError, ConnectionError) as error:
+        except TimeoutError as error:
+            # The server has most likely read the prompt, and bills for it.
+            tokens_sent = Tokens(estimate_call(messages, self._settings).input)
+            return Judged(no_reply(error, timeout), tokens=tokens_sent, tokens_estimated=True)
+        except ConnectionError as error:
             return Judged(no_reply(error, timeout))
         reply = replace(reply, text=self._server.redact(reply.text))
         raw_reply = storable(reply.text.strip()[:_LONGEST_KEPT_REPLY])

@@ -61,6 +61,7 @@ _ABOUT_A_PARAMETER = re.compile(
     r"|invalid model|model.{0,80}(not exist|not found)",
     re.IGNORECASE,
 )
+_ABOUT_THE_MESSAGES = re.compile(r"\bmessages\b", re.ASCII)
 _LONGEST_QUOTE = 500
 
 
@@ -134,6 +135,9 @@ def _kind(status: int, error: ServerError, request: Mapping[str, Any]) -> tuple[
         return Cause.REFUSED, Action.FAIL
     if status == 413 or _TOO_LONG.search(said):
         return Cause.TOO_LONG, Action.FAIL
+    # The one parameter that differs from sample to sample.
+    if _ABOUT_THE_MESSAGES.search(f"{error.parameter} {error.words}"):
+        return Cause.BAD_REQUEST, Action.FAIL
     stops = error.parameter or _names_a_parameter(error.words, request)
     return Cause.BAD_REQUEST, Action.STOP if stops else Action.FAIL
 

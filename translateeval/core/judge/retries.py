@@ -2,7 +2,8 @@
 
 import math
 import random
-from dataclasses import dataclass, replace
+from collections import Counter
+from dataclasses import dataclass, field, replace
 
 from translateeval.core.judge.failures import Action, Cause, Failure
 from translateeval.core.messages import Message
@@ -41,10 +42,9 @@ def wait_or_give_up(
 
 @dataclass
 class HopelessStart:
-    """Notices that the first few dozen samples all fail for one cause."""
+    """Notices that a few dozen samples fail for one cause before any is scored."""
 
-    cause: Cause | None = None
-    count: int = 0
+    counts: Counter[Cause] = field(default_factory=Counter)
     ruled_out: bool = False
 
     def note(self, failure: Failure | None) -> Failure | None:
@@ -53,13 +53,12 @@ class HopelessStart:
             self.ruled_out = True
         if failure is None or self.ruled_out:
             return None
-        self.count = self.count + 1 if failure.cause is self.cause else 1
-        self.cause = failure.cause
-        if self.count < FAILURES_THAT_STOP_A_JOB:
+        self.counts[failure.cause] += 1
+        if self.counts[failure.cause] < FAILURES_THAT_STOP_A_JOB:
             return None
         message = Message(
-            "Stopped, because the first %(count)s samples all failed alike. %(problem)s",
-            count=self.count,
+            "Stopped, because the first %(count)s samples all failed. %(problem)s",
+            count=self.counts.total(),
             problem=failure.message,
         )
         return Failure(failure.cause, Action.STOP, message)

@@ -12,7 +12,9 @@ from translateeval.core.messages import Message
 _LANDMARK = re.compile(r"[{}]|<(?P<closing>/?)(?:think|thinking|thought)>", re.IGNORECASE)
 _OBJECT_START = re.compile(r"""\{\s{0,200}["'“]|\{\s{0,200}\w{1,40}\s?[:：]""")
 # Tells a malformed verdict from a judge that merely repeats the format: {"score": <number>}.
-_HAS_A_SCORE = re.compile(r"""\{[^{}]{0,4000}?score["'”]?\s?[:：]\s?["']?-?\d""")
+_SCORE = re.compile(r"""score["'”]?\s{0,20}[:：]\s{0,20}["']?-?\d""")
+_QUOTED_SCORE = re.compile(r"""["'“]score["'”]\s{0,20}[:：]\s{0,20}["']?-?\d""")
+_NOTHING_MORE = re.compile(r"\s*+`{0,3}\s*+")
 _LEADS_WITH_OBJECT = re.compile(r"\s*(```\w*\s*)?\{")
 # Each failed attempt to decode costs time in proportion to the answer's length.
 _MOST_OBJECTS = 200
@@ -37,7 +39,7 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_Object)
 
 @dataclass
 class _Scan:
-    """Walks an answer once, keeping the JSON objects that lie outside its thinking.
+    """Walks an answer once, keeping the objects with a score that lie outside its thinking.
 
     Tags inside a JSON string are text: a reason may well say that the translation leaks one.
     """
@@ -46,14 +48,17 @@ class _Scan:
     # None stands for a malformed verdict.
     objects: list[_Object | None] = field(default_factory=list)
     answer_start: int = 0
+    verdict_end: int = 0
     objects_before_thinking: int | None = None
     # Depth inside a malformed object, whose sound parts are no verdict.
     broken_depth: int = 0
+    met_broken: bool = False
     tried: int = 0
 
     def run(self) -> None:
         position = 0
         while match := _LANDMARK.search(self.text, position):
+            self._between_landmarks(position, match.start())
             position = match.end()
             if match[0] == "}":
                 self.broken_depth = max(0, self.broken_depth - 1)
@@ -63,8 +68,15 @@ class _Scan:
                 position = self._object(match.start())
             elif self.broken_depth:
                 self.broken_depth += 1
+        self._between_landmarks(position, len(self.text))
         if self.objects_before_thinking is not None:
             del self.objects[self.objects_before_thinking :]
+
+    def _between_landmarks(self, start: int, end: int) -> None:
+        # A brace in one of its strings can make a malformed object seem to end early.
+        score = _SCORE if self.broken_depth else _QUOTED_SCORE
+        if self.met_broken and score.search(self.text, start, end):
+            self.objects.append(None)
 
     def _tag(self, *, closing: bool, end: int) -> None:
         thinking = self.objects_before_thinking is not None
@@ -74,6 +86,7 @@ class _Scan:
             # Some servers put the opening tag in the prompt, so the answer starts in thought.
             del self.objects[self.objects_before_thinking or 0 :]
             self.objects_before_thinking, self.broken_depth, self.answer_start = None, 0, end
+            self.met_broken = False
         elif not thinking:
             self.objects_before_thinking = len(self.objects)
 
@@ -86,11 +99,12 @@ class _Scan:
             decoded, end = _DECODER.raw_decode(self.text, start)
         except (ValueError, RecursionError):
             self.broken_depth += 1
-            if _HAS_A_SCORE.match(self.text, start):
-                self.objects.append(None)
+            self.met_broken = True
             return start + 1
-        if not self.broken_depth:
-            self.objects.append(decoded)
+        if decoded.scores:
+            self.objects.append(None if self.broken_depth else decoded)
+            if self.objects_before_thinking is None:
+                self.verdict_end = end
         return end
 
 
@@ -100,7 +114,10 @@ def read_verdict(answer: str, *, cut_off: bool = False) -> Verdict | Failure:
     scan.run()
     verdict = _agreed_verdict(scan.objects)
     # In cut-off prose, an object may be a passing thought that the judge never got to revise.
-    complete = not cut_off or _LEADS_WITH_OBJECT.match(answer, scan.answer_start)
+    complete = not cut_off or (
+        _LEADS_WITH_OBJECT.match(answer, scan.answer_start)
+        and _NOTHING_MORE.fullmatch(answer, scan.verdict_end)
+    )
     if isinstance(verdict, Verdict) and complete:
         return verdict
     if not answer.strip() or scan.objects_before_thinking is not None:
@@ -129,7 +146,7 @@ def _bad(message: Message) -> Failure:
 def _agreed_verdict(objects: list[_Object | None]) -> Verdict | Message:
     if None in objects:
         return Message("The verdict is not valid JSON.")
-    verdicts = [found for found in objects if found and found.scores]
+    verdicts = [found for found in objects if found]
     if not verdicts:
         return Message("The answer holds no JSON object with a score.")
     scores = [score for verdict in verdicts for score in verdict.scores]
