@@ -3,4 +3,6 @@
 set -eu
 cd "$(dirname "$0")/.."
 scripts/setup.sh --dev
-exec .venv/bin/python -m pytest "$@"
+# The tests start many processes, which would otherwise each compile the project again.
+.venv/bin/python -m compileall -qq apps translateeval
+exec .venv/bin/python -m pytest --numprocesses=auto --maxprocesses=4 "$@"

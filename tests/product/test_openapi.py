@@ -51,7 +51,8 @@ def test_generated_requests_find_no_server_error(ledger, api, furnished, judge, 
                 )
             case.body = keep_at_home(case.body, judge, tmp_path)
             case.query = {**(case.query or {}), "wait": 0}
-            case.headers = case.cookies = None
+            case.headers.clear()
+            case.cookies.clear()
             reply = case.call(base_url=ledger.url, headers=headers, timeout=60)
             if reply.status_code >= 500:
                 errors[case.operation.label] = (case.path_parameters, case.query, case.body)

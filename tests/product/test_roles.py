@@ -87,7 +87,9 @@ def test_a_public_leaderboard_opens_nothing_else(settings):
 def test_a_viewer_writes_only_to_their_own_account():
     allowed = let_in(Role.VIEWER)
     assert {each for each in allowed - OPEN if not each.startswith("get ")} == VIEWERS_WRITES
-    assert not {each for each in allowed if "/admin/" in each} | (allowed & ADMINISTRATORS_OWN)
+    assert not allowed & ADMINISTRATORS_OWN
+    redirects = {"get /admin/logout/", "get /admin/methods/"}
+    assert {each for each in allowed if "/admin/" in each} == redirects
     assert "get /results" in allowed
 
 

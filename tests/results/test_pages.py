@@ -35,7 +35,7 @@ def test_sentence_filters_combine_and_a_row_expands(page, job):
     rows = page.locator("#sentence-rows tbody tr")
     page.get_by_role("link", name="Next").click()
     expect(rows).to_have_count(10)
-    page.locator("#sentences").get_by_label("Language").select_option("khm")
+    page.locator("#sentences select[name=language]").select_option("khm")
     page.get_by_label("Score to compare with").fill("4")
     expect(rows).to_have_count(2)
     assert page.url.endswith("?threshold=10&language=khm&score_value=4")
