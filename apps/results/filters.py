@@ -81,7 +81,7 @@ def select(
 def _verdicts(job: EvaluatorJob, columns: NDArray[np.void], threshold: float) -> NDArray[np.int8]:
     """Places in VERDICTS."""
     is_scored = columns["status"] == ScoreStatus.COMPLETED.value
-    return np.add(is_scored, job.scale.passes(columns["value"], threshold), dtype=np.int8)
+    return np.asarray(is_scored.astype(np.int8) + job.scale.passes(columns["value"], threshold))
 
 
 def _conditions(

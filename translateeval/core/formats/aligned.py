@@ -118,9 +118,8 @@ def _find_references(
         pair = name_clues(source, target).pair_source or language
         own = by_pair.get(pair, [])
         if len(sources) == 1:
-            alike = [
-                name for code in by_pair if is_same_writing(code, pair) for name in by_pair[code]
-            ]
+            codes = [code for code in by_pair if code and is_same_writing(code, pair)]
+            alike = [name for code in codes for name in by_pair[code]]
             own = sorted((own or alike) + shared)
         names = _likeliest(own or shared, clues, target)
         # Several unpaired files could each belong to another source.
