@@ -5,4 +5,5 @@ cd "$(dirname "$0")/.."
 scripts/setup.sh --dev
 # The tests start many processes, which would otherwise each compile the project again.
 .venv/bin/python -m compileall -qq apps translateeval
-exec .venv/bin/python -m pytest --numprocesses=auto --maxprocesses=4 "$@"
+# Three at once keep two cores busy, since tests also wait for workers.
+exec .venv/bin/python -m pytest --numprocesses=3 "$@"

@@ -7,6 +7,7 @@ All sizes share one database, so later ones are measured with earlier jobs in th
 
 import argparse
 import random
+import subprocess
 import sys
 import tempfile
 import time
@@ -22,6 +23,7 @@ from tests.benchmarks.driver import Driver, MemoryWatch, job_of, seconds
 from tests.benchmarks.workload import Workload
 from tests.installation import Installation, family
 from tests.scripted_judge import ScriptedJudge
+from tests.waiting import wait_until
 from translateeval.core.judge.inputs import JudgeInput
 
 BLEU = "SacreBLEU 中文"
@@ -111,6 +113,13 @@ class Benchmark:
         narrow = [{**query, **filters, "page": query["page"] // 80 + 1} for query in deep]
         self.report_ms(f"Filtered page by score, {name}", f"{route}/items", narrow)
         self.report_ms(f"Whole result page, {name}", f"/results/{job}", thresholds)
+        self.settle()
+
+    def settle(self):
+        """Waits for the intervals that a page has set off, which would slow what is timed next."""
+        locks = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory'"
+        time.sleep(1)
+        wait_until(lambda: not self.installation.query(locks), "idle workers", 600)
 
     def comparison(self, jobs):
         body = {"evaluator_job_ids": jobs[:2], "threshold": 20}
@@ -126,9 +135,8 @@ class Benchmark:
             process.suspend()
         try:
             for _ in range(2):
-                added.append(
-                    self.installation.launch("worker", "--queue=metrics", "--concurrency=1")
-                )
+                command = "worker", "--queue=metrics", "--concurrency=1"
+                added.append(self.installation.launch(*command, stderr=subprocess.DEVNULL))
                 time.sleep(10)
                 started = (self.user.evaluate(run_id, self.bleu) for _ in range(self.repeats))
                 times.append(median(seconds(self.user.finished, each)[0] for each in started))

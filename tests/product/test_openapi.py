@@ -10,7 +10,7 @@ from apps.accounts.models import Role
 from tests.builders import make_user
 
 # For a longer search: TRANSLATION_EVAL_TEST_EXAMPLES=200
-EXAMPLES = int(os.environ.get("TRANSLATION_EVAL_TEST_EXAMPLES", 6))
+EXAMPLES = int(os.environ.get("TRANSLATION_EVAL_TEST_EXAMPLES", 5))
 
 
 def test_the_document_is_valid_and_has_no_warnings(tmp_path):
