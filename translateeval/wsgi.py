@@ -1,7 +1,10 @@
 import os
+from importlib import import_module
 
 from django.core.wsgi import get_wsgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "translateeval.settings")
 
 application = get_wsgi_application()
+# Now, before Gunicorn forks, and not during the first request that each process gets.
+import_module("translateeval.urls")

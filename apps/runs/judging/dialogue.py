@@ -22,6 +22,10 @@ from translateeval.core.messages import Message
 from translateeval.web.stopping import is_stopping
 
 TICK_SECONDS = 0.25
+# Calls that start together end together, and each then waits for all the others to be read and
+# saved. So they start a few at a time, with a moment for those to be sent.
+STARTED_TOGETHER = 4
+SENDING_SECONDS = 0.006
 
 
 class Dialogue:
@@ -49,9 +53,10 @@ class Dialogue:
                 on_tick()
                 self._tick()
                 next_tick = time.monotonic() + TICK_SECONDS
-            self._fill_window()
+            has_more_room = self._fill_window()
             if self._window.calls:
-                self._record(self._window.collect(TICK_SECONDS))
+                patience = SENDING_SECONDS if has_more_room else TICK_SECONDS
+                self._record(self._window.collect(patience))
             elif self._is_done():
                 return
             elif not self._can_claim():
@@ -81,15 +86,19 @@ class Dialogue:
         is_short = len(self._backlog.calls) < self._caller.limit
         return is_short and self._window.is_open and not self._backlog.is_exhausted
 
-    def _fill_window(self) -> None:
+    def _fill_window(self) -> bool:
+        """Starts a few calls. True if there may be room for more."""
         window, backlog = self._window, self._backlog
         if self._can_claim():
             backlog.refill()
         if backlog.calls and not self._affordable:
             self._stop(SPENT)
         room = min(window.limit, self._affordable)
-        while window.is_open and backlog.calls and len(window.calls) < room:
+        for _ in range(STARTED_TOGETHER):
+            if not (window.is_open and backlog.calls and len(window.calls) < room):
+                return False
             window.start(backlog.calls.popleft())
+        return True
 
     def _is_done(self) -> bool:
         """The leader stays while helpers have calls: it takes them over if a helper dies."""
