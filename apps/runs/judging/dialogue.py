@@ -26,6 +26,8 @@ TICK_SECONDS = 0.25
 # saved. So they start a few at a time, with a moment for those to be sent.
 STARTED_TOGETHER = 4
 SENDING_SECONDS = 0.006
+# A wider window leaves no processor time for the many small saves that this leads to.
+WIDEST_STAGGERED = 32
 
 
 class Dialogue:
@@ -94,7 +96,7 @@ class Dialogue:
         if backlog.calls and not self._affordable:
             self._stop(SPENT)
         room = min(window.limit, self._affordable)
-        for _ in range(STARTED_TOGETHER):
+        for _ in range(STARTED_TOGETHER if window.limit <= WIDEST_STAGGERED else window.limit):
             if not (window.is_open and backlog.calls and len(window.calls) < room):
                 return False
             window.start(backlog.calls.popleft())
