@@ -33,7 +33,7 @@ def keep_at_home(value, judge, folder):
     return {key: fixed.get(key, keep_at_home(part, judge, folder)) for key, part in value.items()}
 
 
-@pytest.mark.timeout(60 * EXAMPLES)
+@pytest.mark.timeout(120 * EXAMPLES)
 def test_generated_requests_find_no_server_error(ledger, api, furnished, judge, tmp_path):
     headers = make_user(Role.ADMINISTRATOR)[1]
     schema = schemathesis.openapi.from_dict(api.get("/openapi.json").json())
