@@ -5,5 +5,4 @@ cd "$(dirname "$0")/.."
 scripts/setup.sh --dev
 # The tests start many processes, which would otherwise each compile the project again.
 .venv/bin/python -m compileall -qq apps translateeval
-# Three at once keep two cores busy, since tests also wait for workers.
-exec .venv/bin/python -m pytest --numprocesses=3 "$@"
+exec .venv/bin/python -m pytest --numprocesses=auto --maxprocesses=4 "$@"
