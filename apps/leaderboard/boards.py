@@ -13,6 +13,7 @@ from apps.datasets.models import DatasetVersion
 from apps.leaderboard.models import Listing, Track
 from apps.leaderboard.standings import Standing, standings
 from apps.leaderboard.yardsticks import BLEU, CHRF_PLUS_PLUS, STANDARD, Yardstick, yardstick_of
+from apps.runs.aggregates import corpus_figures
 from apps.runs.models import ACTIVE, EvaluatorJob, Status, Summary
 from translateeval.core.formats.codes import base_language
 from translateeval.core.messages import InputError, Message
@@ -152,7 +153,7 @@ def rows_of(
 
 
 def _result(job: EvaluatorJob, aggregates: list[dict[str, Any]]) -> Result:
-    corpus = [each for each in aggregates if each["metric_name"].startswith("corpus_")]
+    corpus = corpus_figures(aggregates)
     chosen = corpus or [each for each in aggregates if each["metric_name"] == "sentence_mean"]
     scores = {each["source_language"]: each["value"] for each in chosen}
     return Result(job, scores, corpus[0]["details"]["signature"] if corpus else None)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from apps.datasets.arrays import language_places
-from apps.runs.aggregates import ALL_LANGUAGES
+from apps.runs.aggregates import ALL_LANGUAGES, corpus_figures
 from apps.runs.arrays import columns_of
 from apps.runs.models import EvaluatorJob, ScoreStatus, Summary
 from translateeval.core.tallies import Tally, macro_mean, macro_pass_rate, micro, tally_groups
@@ -54,7 +54,7 @@ def summary_of(job: EvaluatorJob, threshold: float | None = None) -> ResultSumma
         for status in (ScoreStatus.FAILED, ScoreStatus.CANCELLED)
     )
     stored = Summary.objects.filter(job=job).values_list("aggregates", flat=True).first() or []
-    signed = [figure for figure in stored if "signature" in figure["details"]]
+    signed = corpus_figures(stored)
     corpus = {figure["source_language"]: figure["value"] for figure in signed}
     return ResultSummary(
         job=job,

@@ -63,6 +63,11 @@ def aggregates(
     return figures, corpus[0]
 
 
+def corpus_figures(figures: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The corpus scores among a job's aggregates. Only they have a signature."""
+    return [figure for figure in figures if "signature" in figure["details"]]
+
+
 def _totals_by_language(job: EvaluatorJob, metric: Metric) -> NDArray[np.int64]:
     places = language_places(job.version.pk)
     totals = np.zeros((len(job.version.languages), metric.width), np.int64)
