@@ -1,11 +1,10 @@
 """Evaluations and their jobs, as the API shows them."""
 
-from typing import Any
-
 from django.db.models import Prefetch, QuerySet
 from rest_framework import serializers
 
 from apps.runs.models import DatasetJob, Evaluation, EvaluatorJob, Status
+from apps.runs.queue.errors import error_for
 from translateeval.web.messages import translate
 
 
@@ -29,6 +28,8 @@ class WorkSerializer(serializers.Serializer):
 
 
 class EvaluatorJobSerializer(WorkSerializer):
+    # Without a `user` in the context, `error` is worded for a reader who is no administrator.
+
     name = serializers.CharField(source="revision.evaluator.name")
     evaluator_type = serializers.CharField(source="revision.evaluator.type")
     evaluator_revision_id = serializers.UUIDField(source="revision_id")
@@ -43,8 +44,8 @@ class EvaluatorJobSerializer(WorkSerializer):
     seconds_left = serializers.FloatField(allow_null=True)
     error = serializers.SerializerMethodField()
 
-    def get_error(self, job: Any) -> str | None:
-        return translate(job.error)
+    def get_error(self, job: EvaluatorJob) -> str | None:
+        return translate(error_for(self.context.get("user"), job, job.error))
 
 
 class DatasetJobHeadSerializer(serializers.Serializer):

@@ -72,6 +72,11 @@ class HealthSerializer(serializers.Serializer):
     queues = QueueHealthSerializer(many=True)
 
 
+def _task_reply(request: Request, id: UUID) -> Response:
+    evaluation = get_object_or_404(newest_evaluations(), pk=id)
+    return Response(TaskSerializer(evaluation, context={"user": request.user}).data)
+
+
 class Tasks(APIView):
     @extend_schema(
         operation_id="tasks_list", parameters=[TaskListQuery], responses=TaskSerializer(many=True)
@@ -82,7 +87,8 @@ class Tasks(APIView):
         found = newest_evaluations()
         if "status" in query:
             found = found.filter(status=query["status"])
-        return Response(TaskSerializer(found[: query["limit"]], many=True).data)
+        found = found[: query["limit"]]
+        return Response(TaskSerializer(found, many=True, context={"user": request.user}).data)
 
 
 class TaskPage(APIView):
@@ -90,14 +96,15 @@ class TaskPage(APIView):
     def get(self, request: Request) -> Response:
         """Evaluations, newest first. `exception` is every end other than `completed`."""
         query = read_query(request, QueueQuery)
-        return Response(page_of(TaskSerializer)(paginate(matching_evaluations(query), query)).data)
+        page = paginate(matching_evaluations(query), query)
+        return Response(page_of(TaskSerializer)(page, context={"user": request.user}).data)
 
 
 class Task(APIView):
     @extend_schema(responses=TaskSerializer)
     def get(self, request: Request, id: UUID) -> Response:
         """An evaluation, with its jobs and their progress."""
-        return Response(TaskSerializer(get_object_or_404(newest_evaluations(), pk=id)).data)
+        return _task_reply(request, id)
 
 
 class Evaluate(APIView):
@@ -120,7 +127,7 @@ class CancelTask(APIView):
     def post(self, request: Request, id: UUID) -> Response:
         """Stops an evaluation and keeps the scores so far. One that has ended is unchanged."""
         evaluations.cancel(evaluation=get_object_or_404(Evaluation, pk=id))
-        return Response(TaskSerializer(newest_evaluations().get(pk=id)).data)
+        return _task_reply(request, id)
 
 
 class CancelDatasetJob(APIView):
@@ -147,7 +154,8 @@ class Failures(APIView):
     @extend_schema(responses=FailureGroupSerializer(many=True))
     def get(self, request: Request, id: UUID) -> Response:
         """A job's failed samples, counted by cause, the commonest first."""
-        groups = failure_groups(get_object_or_404(EvaluatorJob, pk=id))
+        job = get_object_or_404(EvaluatorJob.objects.in_context(), pk=id)
+        groups = failure_groups(job, current_user(request))
         return Response(FailureGroupSerializer(groups, many=True).data)
 
 

@@ -7,9 +7,12 @@ from typing import Any
 from django.db.models import Count, Min, Q, QuerySet
 from rest_framework import serializers
 
+from apps.accounts.models import User
 from apps.runs.models import Evaluation, EvaluatorJob, Score, ScoreStatus
+from apps.runs.queue.errors import error_for
 from apps.runs.serializers import with_jobs
 from apps.runs.status import GROUPS
+from translateeval.core.messages import Message
 from translateeval.web.paging import PageQuery
 
 SEARCHED = ("name", "model_family", "checkpoint_name", "platform")
@@ -47,11 +50,11 @@ def matching_evaluations(query: Mapping[str, Any]) -> QuerySet[Evaluation]:
 class FailureGroup:
     cause: str
     count: int
-    message: Mapping[str, Any] | None
-    """The stored `Message` of the group's first sample."""
+    message: Message | None
+    """The error of the group's first sample."""
 
 
-def failure_groups(job: EvaluatorJob) -> list[FailureGroup]:
+def failure_groups(job: EvaluatorJob, user: User) -> list[FailureGroup]:
     """The job's failed samples by cause, the commonest first."""
     if not job.failed_items:
         return []
@@ -62,5 +65,8 @@ def failure_groups(job: EvaluatorJob) -> list[FailureGroup]:
         .order_by("-count", "cause")
     )
     firsts = failed.filter(position__in=[first for _, _, first in groups])
-    messages = dict(firsts.values_list("position", "error"))
-    return [FailureGroup(cause, count, messages.get(first)) for cause, count, first in groups]
+    errors = dict(firsts.values_list("position", "error"))
+    return [
+        FailureGroup(cause, count, error_for(user, job, errors.get(first)))
+        for cause, count, first in groups
+    ]

@@ -3,13 +3,22 @@
 from django import template
 from django.utils.translation import gettext as _
 
+from apps.accounts.models import User
 from apps.runs import workers
+from apps.runs.models import EvaluatorJob
+from apps.runs.queue.errors import error_for
 from apps.runs.queue.selectors import failure_groups
+from translateeval.core.messages import Message
 
 register = template.Library()
 
 register.simple_tag(workers.health, name="worker_health")
 register.filter(failure_groups)
+
+
+@register.filter
+def job_error(job: EvaluatorJob, user: User) -> Message | None:
+    return error_for(user, job, job.error)
 
 
 @register.filter
