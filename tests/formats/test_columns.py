@@ -96,11 +96,35 @@ def test_two_columns_that_could_be_the_reference_are_not_guessed_between():
         ("reference", "ref2"),
         ("ref2", "ref10"),
         ("target", "target_2"),
+        ("tgt", "target_2"),
+        ("reference", "gold2"),
     ],
 )
 def test_a_numbered_reference_follows_the_main_one(main, second):
     outcome = import_dataset({"a.csv": f"id,lang,src,{second},{main}\n1,de,Fähre,轮渡,渡船\n"})
     assert outcome.records == [SampleRecord("1", "de", "Fähre", "渡船", ("轮渡",))]
+
+
+@pytest.mark.parametrize(
+    "names", ["gold,reference", "ref,参考译文", "target,tgt", "gold1,ref1", "references,ref_text"]
+)
+def test_the_main_reference_is_not_guessed_among_equal_names(names):
+    files = {"a.csv": f"id,lang,src,{names}\n1,de,Fähre,轮渡,渡船\n"}
+    [error] = import_dataset(files).errors
+    assert "Several columns could be reference" in error
+    [sample] = import_dataset(files, columns={"reference": names.split(",")[::-1]}).records
+    assert (sample.reference, sample.extra_references) == ("渡船", ("轮渡",))
+
+
+def test_a_surer_name_wins_with_a_warning_unless_the_user_chose():
+    dataset = import_dataset({"a.csv": "idx,id,lang,src,target,ref\n0,1,de,Fähre,轮渡,渡船\n"})
+    assert dataset.records[0].reference == "渡船"
+    assert [str(warning.message) for warning in dataset.findings.warnings] == [
+        'reference was read from "ref", not from "target". If that is wrong, choose the column.'
+    ]
+    files = {"a.csv": "id,response,hyp\n1,译文：船,船\n"}
+    assert "columns_passed_over" in import_predictions(files, SAMPLES).warnings
+    assert not import_predictions(files, SAMPLES, columns={"translation": "hyp"}).warnings
 
 
 def test_json_lines_in_a_text_file_are_not_scored_as_text():

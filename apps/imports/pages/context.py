@@ -45,7 +45,7 @@ def report_context(report: Report) -> dict[str, Any]:
         "report": report,
         "content": report.content,
         "errors": [_labelled(fault, labels) for fault in report.content["errors"]],
-        "warnings": [Fault.from_json(fault) for fault in report.content["warnings"]],
+        "warnings": [_labelled(fault, labels) for fault in report.content["warnings"]],
         "preview": preview,
         "file_roles": files,
         "reference_files": [name for name, role, _code in files if role == "reference"][:5],
@@ -80,10 +80,10 @@ def _first_values(report: Report, query: QueryDict) -> dict[str, Any]:
 def _labelled(stored: Mapping[str, Any], labels: Mapping[str, str]) -> Fault:
     """Speaks of the form's fields, where a message for the API names the manifest's keys."""
     fault = Fault.from_json(stored)
-    if fault.code not in ("manifest", "columns"):
+    if fault.code not in ("manifest", "columns", "columns_passed_over"):
         return fault
     values = dict(fault.message.values)
     if values.get("field") in labels:
         values["field"] = labels[str(values["field"])]
-    file = fault.file if fault.code == "columns" else None
+    file = None if fault.code == "manifest" else fault.file
     return replace(fault, message=Message(fault.message.template, **values), file=file)

@@ -38,9 +38,18 @@ def _ranks(*ranks: str) -> tuple[frozenset[str], ...]:
     return tuple(frozenset(map(column_key, names.split())) for names in ranks)
 
 
+def _stems(stems: str) -> dict[str, str]:
+    """The keys of numbered names such as `ref2` and `refB_zh`, each with the name it numbers."""
+    return {
+        f"{stem}{mark}{end}": stem
+        for stem in map(column_key, stems.split())
+        for mark in (*range(21), *"abcdefgh")
+        for end in ("", "zh")
+    }
+
+
 def _numbered(stems: str) -> str:
-    marks = (*range(21), *"abcdefgh")
-    return " ".join(f"{stem}{mark} {stem}{mark}zh" for stem in stems.split() for mark in marks)
+    return " ".join(_stems(stems))
 
 
 _REFERENCES = (
@@ -51,6 +60,7 @@ _FURTHER_REFERENCES = _numbered(f"reference_zh {_REFERENCES}")
 _TARGETS = "target tgt trg target_text tgt_text 目标文本"
 # Any of these may hold a system's output.
 _TRANSLATIONS = f"translation 译文 zh chinese 中文 {_numbered('translation 译文')}"
+_STEMS = _stems(f"reference_zh {_REFERENCES} {_TARGETS}")
 
 SAMPLE_ID = Field(
     "sample_id",
@@ -150,7 +160,7 @@ def recognise(field: Field, columns: Iterable[str]) -> tuple[str, ...]:
     for rank in field.ranks:
         if any(key in rank for key, _ in keyed):
             found = sorted(
-                (key in field.numbered, re.sub(r"\d+", lambda n: n[0].zfill(2), key), column)
+                (key in _STEMS, re.sub(r"\d+", lambda n: n[0].zfill(2), key), column)
                 for key, column in keyed
                 if key in rank or key in field.numbered
             )
@@ -159,8 +169,19 @@ def recognise(field: Field, columns: Iterable[str]) -> tuple[str, ...]:
 
 
 def go_together(field: Field, found: Sequence[str]) -> bool:
-    """Whether recognised columns can all be taken without asking."""
-    return len(found) < 2 or (field.several and field.doubtful.isdisjoint(map(column_key, found)))
+    """Whether recognised columns can all be taken without asking: one must be the main one."""
+    if len(found) < 2:
+        return True
+    keys = set(map(column_key, found))
+    leading = keys - _STEMS.keys() or {_STEMS[key] for key in keys}
+    return field.several and field.doubtful.isdisjoint(keys) and len(leading) == 1
+
+
+def passed_over(field: Field, columns: Iterable[str], mapping: Choice) -> list[str]:
+    """The unread columns with one of the field's less sure names."""
+    used = {column for found in mapping.values() for column in found}
+    names = frozenset().union(*field.ranks) - field.doubtful
+    return [column for column in columns if column not in used and column_key(column) in names]
 
 
 def _find(name: str, columns: Sequence[str]) -> str:

@@ -15,6 +15,7 @@ from translateeval.core.formats.columns import (
     go_together,
     known_names,
     map_columns,
+    passed_over,
     recognise,
 )
 from translateeval.core.formats.faults import Fault, FileError, Findings, excerpt, listed
@@ -116,6 +117,7 @@ class Table:
             message = Message("The file has more than %(most)s columns.", most=MAX_COLUMNS)
             raise FileError("limit", message, file.name)
         self.mapping, self.problems = map_columns(self.columns, fields, options.columns)
+        self.warnings += self._guesses()
 
     @property
     def first_rows(self) -> list[dict[str, Any]]:
@@ -161,6 +163,22 @@ class Table:
             ],
             "mapping": {name: list(columns) for name, columns in self.mapping.items()},
         }
+
+    def _guesses(self) -> Iterator[Fault]:
+        """A warning for each required field whose column was picked among several."""
+        for wanted in self._fields:
+            taken = self.mapping[wanted.name]
+            if not (wanted.required and taken) or wanted.name in self._options.columns:
+                continue
+            if others := passed_over(wanted, self.columns, self.mapping):
+                message = Message(
+                    "%(field)s was read from %(taken)s, not from %(others)s. If that is wrong, "
+                    "choose the column.",
+                    field=wanted.name,
+                    taken=listed(taken),
+                    others=listed(others),
+                )
+                yield Fault("columns_passed_over", message, self.file.name, self.header_row)
 
     def _map_late(self, columns: list[str]) -> None:
         for wanted in self._fields:
