@@ -118,3 +118,14 @@ def test_another_editor_may_not_estimate_commit_or_retry_an_import(api, client):
         client.post(f"/imports/jobs/{failed['id']}/retry"),
     ]
     assert [(r.status_code, "Only its author" in r.text) for r in replies] == [(403, True)] * 6
+
+
+def test_only_those_who_may_open_a_failed_import_are_offered_its_form_and_a_retry(api, site):
+    publish(api)
+    run = run_report(api)
+    failed = ended(api, queue(api, run, {"evaluators": []}))
+    offers = f"/imports/jobs/{failed['id']}/retry", run["id"]
+    assert all(offer in site.get("/queue").text for offer in offers)
+    site.force_login(User.objects.create(username="editor", is_staff=True))
+    text = site.get("/queue").text
+    assert RUN["run_name"] in text and not any(offer in text for offer in offers)

@@ -2,12 +2,18 @@ from typing import Any
 
 from django import template
 
+from apps.accounts.models import User
 from apps.imports.jobs import all_jobs
 from apps.imports.models import CommitJob
 
 register = template.Library()
 
 SHOWN_JOBS = 8
+
+
+@register.filter
+def is_open_to(job: CommitJob, user: User) -> bool:
+    return job.report.upload.is_open_to(user)
 
 
 @register.simple_tag
