@@ -33,6 +33,8 @@ logger = logging.getLogger(__name__)
 EDITION = 1
 MAX_STARTS = 3
 RETRY_AFTER = timedelta(minutes=1)
+# Each new threshold, tolerance or set of results is a new question, so the oldest answers go.
+MOST_KEPT = 10_000
 
 Jobs = Sequence[EvaluatorJob]
 Options = ParamSpec("Options")
@@ -120,6 +122,12 @@ def work_out(analysis_id: str) -> None:
             unfinished.update(**outcome, finished_at=timezone.now())
         else:
             unfinished.delete()  # The scores changed while they were being read.
+    _forget_oldest()
+
+
+def _forget_oldest() -> None:
+    newest_first = Analysis.objects.exclude(finished_at=None).order_by("-finished_at")
+    Analysis.objects.filter(pk__in=newest_first.values("pk")[MOST_KEPT:]).delete()
 
 
 def _jobs(analysis: Analysis) -> Jobs:

@@ -1,9 +1,9 @@
 import pytest
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
 from apps.comparisons.analyses import estimates
-from apps.comparisons.kept import MAX_STARTS, RETRY_AFTER, AnalysisError
+from apps.comparisons.kept import MAX_STARTS, MOST_KEPT, RETRY_AFTER, AnalysisError
 from apps.comparisons.models import Analysis
 from apps.runs import flags
 from apps.runs.evaluations import retry_failed
@@ -34,6 +34,23 @@ def test_a_retry_that_changes_the_scores_changes_the_answer(job):
     retry_failed(job=job)
 
     assert mean_of(finished(job.dataset_job.evaluation)[0]) == 70
+
+
+def test_the_oldest_answers_make_room_for_new_ones(job):
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "INSERT INTO comparisons_analysis "
+            "(id, created_at, kind, job_ids, options, starts, finished_at) "
+            "SELECT gen_random_uuid(), now(), age, '{}', '{}', 1, now() - age * interval '1 hour' "
+            "FROM generate_series(1, %s) age",
+            [MOST_KEPT],
+        )
+
+    assert mean_of(job) == 40
+
+    wait_until(lambda: Analysis.objects.count() == MOST_KEPT, "the pruning")
+    assert Analysis.objects.earliest("finished_at").kind == str(MOST_KEPT - 1)
+    assert Analysis.objects.latest("finished_at").kind == "estimates"
 
 
 def test_work_whose_message_was_lost_is_sent_again(job):
