@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
 from translateeval.cli.output import CommandError
-from translateeval.core.formats.staging import is_checkpoint_file, is_wanted
+from translateeval.core.formats.clutter import is_checkpoint_file, is_wanted
 
 # The server reads such a table in preference to others, so a renamed twin would go unread.
 _MAIN_TABLE = re.compile(

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
 from translateeval.core.formats.faults import FileError, listed
-from translateeval.core.formats.manifests import DATASET_KEY
+from translateeval.core.formats.manifest_fields import DATASET_KEY
 from translateeval.core.formats.text import File
 from translateeval.core.messages import Message
 

@@ -25,7 +25,7 @@ from translateeval.core.formats.faults import FileError
 from translateeval.core.formats.grids import HEADER_SEARCH_ROWS, header_strength
 from translateeval.core.formats.json_rows import Row
 from translateeval.core.formats.limits import Limits
-from translateeval.core.formats.samples import repeated_id
+from translateeval.core.formats.repeats import repeated_id
 from translateeval.core.formats.staging import stage_path
 from translateeval.core.formats.tables import Form, Table, TableOptions, form_of
 from translateeval.core.formats.text import File

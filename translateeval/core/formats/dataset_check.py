@@ -10,7 +10,8 @@ from translateeval.core.formats.codes import MAX_LANGUAGES
 from translateeval.core.formats.diff import Fingerprint, changes, fingerprint, summarise
 from translateeval.core.formats.faults import Fault, FileError, Findings
 from translateeval.core.formats.limits import Limits
-from translateeval.core.formats.samples import Located, distinct_ids
+from translateeval.core.formats.repeats import distinct_ids
+from translateeval.core.formats.sample_rows import Located
 from translateeval.core.formats.spool import RecordWriter, SortedRows
 from translateeval.core.formats.text import too_many_rows
 from translateeval.core.hashes import ContentHash, row_digest

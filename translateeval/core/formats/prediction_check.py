@@ -12,7 +12,7 @@ import msgspec
 from translateeval.core.formats.faults import Fault, FileError, Findings, IdList, listed
 from translateeval.core.formats.limits import Limits
 from translateeval.core.formats.predictions import Predicted, UnequalLinesError
-from translateeval.core.formats.samples import distinct_ids
+from translateeval.core.formats.repeats import distinct_ids
 from translateeval.core.formats.spool import RecordWriter, SortedRows
 from translateeval.core.formats.suspicions import Probes
 from translateeval.core.formats.text import too_many_rows

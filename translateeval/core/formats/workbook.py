@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from translateeval.core.formats.archives import open_archive
 from translateeval.core.formats.faults import FileError, listed
 from translateeval.core.formats.grids import (
     HEADER_SEARCH_ROWS,
@@ -16,7 +17,6 @@ from translateeval.core.formats.grids import (
     header_strength,
 )
 from translateeval.core.formats.limits import Limits
-from translateeval.core.formats.staging import open_archive
 from translateeval.core.formats.text import NUL_IN_TEXT, File, line_too_long, too_many_rows
 from translateeval.core.messages import Message
 
