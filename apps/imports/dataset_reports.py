@@ -1,4 +1,4 @@
-"""The verdict on a test set and its manifest."""
+"""The report on a test set and its manifest."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +11,7 @@ from translateeval.core.formats.faults import Fault, Findings
 from translateeval.core.formats.manifests import check_dataset_manifest, dataset_reading
 
 
-def judge_dataset(report: Report, given: Mapping[str, Any], findings: Findings) -> None:
+def fill_dataset_report(report: Report, given: Mapping[str, Any], findings: Findings) -> None:
     """Fills in the unsaved report's manifest, content and scans."""
     manifest = check_dataset_manifest(given, findings)
     dataset = Dataset.objects.filter(key=manifest["dataset_key"]).first()

@@ -66,7 +66,7 @@ class Scan(Entry):
 
 
 class Report(Authored):
-    """A draft, or the verdict on one manifest for an upload. Each validation makes a new one."""
+    """A draft, or the findings on one manifest for an upload. Each validation makes a new one."""
 
     class Status(models.TextChoices):
         DRAFT = "draft"

@@ -1,4 +1,4 @@
-"""The verdict on predictions and their manifest."""
+"""The report on predictions and their manifest."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -22,7 +22,7 @@ _RUN_FIELDS = ("run_name", "model_family", "checkpoint_name", "model_version")
 _INFERENCE_FIELDS = ("platform", "device", "sdk", "sdk_version", "precision", "mode")
 
 
-def judge_submission(
+def fill_submission_report(
     report: Report, given: Mapping[str, Any], findings: Findings, overrides: Mapping[str, str]
 ) -> None:
     """Fills in the unsaved report. `overrides` gives a version id for some dataset keys."""

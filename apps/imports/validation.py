@@ -1,13 +1,13 @@
-"""Making reports: the verdict on a draft's files and a manifest."""
+"""Making reports: what is found in a draft's files and a manifest."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from apps.accounts.models import User
 from apps.imports.configuration import limits
-from apps.imports.dataset_reports import judge_dataset
+from apps.imports.dataset_reports import fill_dataset_report
 from apps.imports.models import Kind, Report
-from apps.imports.submission_reports import judge_submission
+from apps.imports.submission_reports import fill_submission_report
 from apps.imports.uploads import keep_alive, require_access
 from translateeval.core.formats.faults import Fault, Findings
 from translateeval.core.formats.manifests import (
@@ -38,9 +38,9 @@ def validate(
     given = storable_manifest(manifest, None, limits())
     report, findings = _successor(earlier, given, user), Findings()
     if report.kind == Kind.DATASET:
-        judge_dataset(report, given, findings)
+        fill_dataset_report(report, given, findings)
     else:
-        judge_submission(report, given, findings, version_overrides or {})
+        fill_submission_report(report, given, findings, version_overrides or {})
     return _conclude(report, findings)
 
 
