@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.serializers import (
     BooleanField,
@@ -19,8 +18,8 @@ from apps.comparisons.columns import Column
 from apps.comparisons.measures import Measure
 from apps.comparisons.wording import Outcome
 from apps.results.serializers import SentenceSerializer, SummarySerializer
+from apps.runs.judging.serializers import MessageField
 from apps.runs.models import Status
-from translateeval.web.messages import translate
 
 
 def _figure(source: str | None = None, **options: Any) -> FloatField:
@@ -202,11 +201,7 @@ class AgreementSerializer(Serializer):
     pairwise_accuracy = _figure("figures.pairwise_accuracy")
     runs = AgreedRunSerializer(many=True)
     disagreements = DisagreementSerializer(many=True)
-    warnings = serializers.SerializerMethodField()
-
-    @extend_schema_field(ListField(child=CharField()))
-    def get_warnings(self, report: Any) -> list[str | None]:
-        return [translate(warning) for warning in report.warnings]
+    warnings = ListField(child=MessageField())
 
 
 class ImportedResultSerializer(Serializer):
@@ -219,11 +214,7 @@ class ImportedResultSerializer(Serializer):
 
 class ImportedSerializer(Serializer):
     results = ImportedResultSerializer(source="jobs", many=True)
-    warnings = serializers.SerializerMethodField()
-
-    @extend_schema_field(ListField(child=CharField()))
-    def get_warnings(self, imported: Any) -> list[str | None]:
-        return [translate(warning) for warning in imported.warnings]
+    warnings = ListField(child=MessageField())
 
 
 class PendingSerializer(Serializer):

@@ -14,6 +14,7 @@ from apps.leaderboard.models import Listing, Track
 from apps.leaderboard.standings import Standing, standings
 from apps.leaderboard.yardsticks import BLEU, CHRF_PLUS_PLUS, STANDARD, Yardstick, yardstick_of
 from apps.runs.aggregates import corpus_figures
+from apps.runs.judging.origins import left_out_for_reuse, reusing_other_prompts
 from apps.runs.models import ACTIVE, EvaluatorJob, Status, Summary
 from translateeval.core.formats.codes import base_language
 from translateeval.core.messages import InputError, Message
@@ -44,6 +45,8 @@ class Row:
 
     listing: Listing
     results: dict[str, Result] = field(default_factory=dict)
+    # The yardsticks for which it has a result that reuses scores made with another prompt.
+    mixed: set[str] = field(default_factory=set)
     is_scoring: bool = False
     result: Result | None = None
     scores: dict[str, float] = field(default_factory=dict)
@@ -61,6 +64,7 @@ class Board:
     ranked: list[Row]
     page: Page[Row]
     disqualified: list[Row]
+    warnings: list[Message]
     is_ready: bool
 
     @property
@@ -108,7 +112,7 @@ def read_board(version: DatasetVersion, query: Mapping[str, Any]) -> Board:
     if language != OVERALL and language not in version.language_counts:
         raise InputError(Message("This version has no samples in “%(code)s”.", code=language))
     listings = Listing.objects.in_context().shown().filter(prediction_set__version=version)
-    rows, metrics = rows_of(list(listings.order_by("created_at", "pk")), version)
+    rows, metrics = scored_rows(list(listings.order_by("created_at", "pk")), version)
     if key not in metrics:
         raise InputError(Message("No entry has been scored with “%(metric)s”.", metric=key))
     rows = [row for row in rows if query.get("track") in (None, row.listing.track)]
@@ -116,9 +120,10 @@ def read_board(version: DatasetVersion, query: Mapping[str, Any]) -> Board:
         row.result = row.results.get(key)
         row.scores = {name: result.scores[language] for name, result in row.results.items()}
         row.score, row.other_score = row.scores.get(key), row.scores.get(_other(key).key)
-    standing = [row for row in rows if not row.listing.disqualified_at]
-    ranked = _rank([row for row in standing if row.result], key, language)
-    listed = ranked + [row for row in standing if not row.result]
+    eligible = [row for row in rows if not row.listing.disqualified_at]
+    ranked = _rank([row for row in eligible if row.result], key, language)
+    unranked = [row for row in eligible if not row.result]
+    listed, left_out = ranked + unranked, sum(key in row.mixed for row in unranked)
     return Board(
         version=version,
         language=language,
@@ -127,11 +132,12 @@ def read_board(version: DatasetVersion, query: Mapping[str, Any]) -> Board:
         ranked=ranked,
         page=Page(listed[page_slice(query)], len(listed), query["page"], query["page_size"]),
         disqualified=[row for row in rows if row.listing.disqualified_at],
-        is_ready=all(row.standing if row.result else not row.is_scoring for row in standing),
+        warnings=[left_out_for_reuse(left_out)] if left_out else [],
+        is_ready=all(row.standing if row.result else not row.is_scoring for row in eligible),
     )
 
 
-def rows_of(
+def scored_rows(
     listings: list[Listing], version: DatasetVersion
 ) -> tuple[list[Row], dict[str, Yardstick]]:
     """Each listing with its newest complete result of each yardstick, and those yardsticks."""
@@ -142,13 +148,18 @@ def rows_of(
     summaries = Summary.objects.filter(job__in=jobs.values("pk"))
     aggregates: dict[UUID, Any] = dict(summaries.values_list("job", "aggregates"))
     metrics = dict(STANDARD)
-    for job in jobs.order_by("finished_at"):
+    oldest_first = list(jobs.order_by("finished_at"))
+    mixed = reusing_other_prompts(oldest_first)
+    for job in oldest_first:
         row = rows[job.dataset_job.prediction_set_id]
         if job.is_active or job.pk not in aggregates:
             row.is_scoring = True
         elif yardstick := yardstick_of(job, version.dataset.target_language):
             metrics[yardstick.key] = yardstick
-            row.results[yardstick.key] = _result(job, aggregates[job.pk])
+            if job.pk in mixed:
+                row.mixed.add(yardstick.key)
+            else:
+                row.results[yardstick.key] = _result(job, aggregates[job.pk])
     return list(rows.values()), metrics
 
 

@@ -10,7 +10,7 @@ from apps.accounts.models import Role, User
 from apps.accounts.roles import current_user, public_with_leaderboard, writes_need
 from apps.datasets.models import DatasetVersion
 from apps.leaderboard import services
-from apps.leaderboard.boards import BoardQuery, read_board, rows_of, versions_with_boards
+from apps.leaderboard.boards import BoardQuery, read_board, scored_rows, versions_with_boards
 from apps.leaderboard.charts import MOST_COLUMNS, language_rows, with_whiskers
 from apps.leaderboard.forms import CardForm
 from apps.leaderboard.models import MAX_REASON_LENGTH, Listing, Track
@@ -47,7 +47,7 @@ def board(request: HttpRequest, id: UUID) -> HttpResponse:
 def entry(request: HttpRequest, id: UUID) -> HttpResponse:
     listing = _listing(id)
     version = listing.prediction_set.version
-    [row], metrics = rows_of([listing], version)
+    [row], metrics = scored_rows([listing], version)
     context = {
         "entry": listing,
         "version": version,

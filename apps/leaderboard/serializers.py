@@ -3,6 +3,7 @@ from typing import Any
 from rest_framework import serializers
 
 from apps.leaderboard.models import MAX_REASON_LENGTH, Listing, Track
+from apps.runs.judging.serializers import MessageField
 
 
 class EntrySerializer(serializers.Serializer):
@@ -88,6 +89,7 @@ class BoardSerializer(serializers.Serializer):
     page = serializers.IntegerField(source="page.page")
     page_size = serializers.IntegerField(source="page.page_size")
     disqualified = BoardRowSerializer(many=True)
+    warnings = serializers.ListField(child=MessageField())
 
 
 class PublicationSerializer(serializers.Serializer):

@@ -6,7 +6,9 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from apps.runs.models import Run
+from apps.runs.selection import Choice
 from tests.builders import CHRF, make_run, result_with, revision_of, score
+from tests.judges import make_judge, make_prompt, run_of
 from tests.leaderboard.entries import (
     CARD,
     SAMPLES,
@@ -17,6 +19,7 @@ from tests.leaderboard.entries import (
     two_languages,
 )
 from tests.methods.test_dependency_classes import EXTERNAL
+from tests.scripted_judge import ScriptedJudge, verdict
 
 REFERENCES = [text for _, text in SAMPLES]
 
@@ -62,6 +65,28 @@ def test_another_evaluator_ranks_only_the_entries_that_it_scored_in_full(api):
 
     assert ranks(board) == [("cut 2", 1, 1), ("cut 1",)]
     assert board["items"][1]["score"] is None
+
+
+def test_scores_reused_from_another_prompt_are_not_ranked_under_this_one(api, site):
+    reusing = run_of(["a", "b"], name="reusing")
+    version = reusing.prediction_sets.get().version
+    own = run_of(["c", "d"], version, name="own")
+    with ScriptedJudge(verdict(9)) as remote:
+        lenient = make_judge(remote, prompt=make_prompt("lenient"))
+        score(reusing, lenient)
+        remote.script = verdict(4)
+        strict = Choice(lenient.revision, make_prompt("strict"))
+        for run in (reusing, own):
+            score(run, strict)
+            entry_of(api, run)
+    metric = f"{strict.revision.pk}.{strict.prompt_version.pk}"
+
+    board = board_of(api, version.pk, metric=metric)
+
+    assert ranks(board) == [("own", 1, 1), ("reusing",)]
+    [warning] = board["warnings"]
+    assert "another prompt: 1" in warning
+    assert warning in site.get(f"/leaderboard/{version.pk}", {"metric": metric}).text
 
 
 def test_an_archived_run_leaves_the_board(api):
