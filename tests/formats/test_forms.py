@@ -45,6 +45,7 @@ ORDINARY = {
     "title and empty rows": {"a.csv": "Test set,,,\n,,,\n" + CSV.replace("\n", "\n\n,,,\n")},
     "semicolons": {"a.csv": "sep=;\n" + CSV.replace(",", ";")},
     "spaces after commas": {"a.csv": CSV.replace(",", ", ").replace("你好", '"你好"')},
+    "no space before a quote": {"a.csv": CSV.replace(",", ", ").replace(" 你好", '"你好"')},
     "spaced headers": {"a.csv": delimited([[" ID ", "Lang ", " SRC", " Ref "], *ROWS])},
     "chinese headers": {"a.csv": delimited([["编号", "语种", "原文", "参考译文"], *ROWS])},
     "trailing delimiters": {"a.csv": CSV.replace("\n", ",\n")},

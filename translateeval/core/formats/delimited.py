@@ -59,11 +59,14 @@ def quoted_records(file: File, limits: Limits, delimiter: str) -> Iterator[Recor
 
 
 def _is_spaced(file: File, limits: Limits, delimiter: str) -> bool:
-    """Whether the file is typed `a, b, c`, header and rows alike. Otherwise a space is text."""
+    """Whether the file is typed `a, b, c`, header and rows alike. Otherwise a space is text.
+
+    A quoted cell may go without the space.
+    """
     top = islice(text_lines(file, limits), HEADER_SEARCH_ROWS)
     bare = [re.sub(_QUOTED_CELL, '""', text) for _, text in top if delimiter in text]
     return len(bare) > 1 and not any(
-        re.search(f"{delimiter}[^ {delimiter}]", text) for text in bare
+        re.search(f'{delimiter}[^ "{delimiter}]', text) for text in bare
     )
 
 
