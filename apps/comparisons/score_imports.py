@@ -108,6 +108,7 @@ def import_scores(
             positions_by_id=lambda: dict(samples.iterator(_SPAN)),
             columns=columns,
             limits=limits(),
+            lone_language=version.languages[0] if len(version.languages) == 1 else None,
         )
         targets = _targets(found, version, run)
         jobs = [

@@ -2,6 +2,7 @@ import math
 
 import pytest
 
+from tests.formats.reading import workbook
 from translateeval.core.formats.limits import Limits
 from translateeval.core.formats.text import File
 from translateeval.core.messages import InputError
@@ -12,7 +13,7 @@ from translateeval.core.score_files import NO_RUN, read_scores
 @pytest.fixture
 def read(tmp_path):
     def scores(name, text, run=NO_RUN, average=False, columns=None):
-        (tmp_path / "1").write_bytes(text.encode())
+        (tmp_path / "1").write_bytes(text.encode() if isinstance(text, str) else text)
         found = read_scores(
             File(name, tmp_path / "1"),
             scale=Scale(-1, 1, "point"),
@@ -34,11 +35,14 @@ def read(tmp_path):
         ("s.txt", "sample_id\tscore\n7\t-1\na\t0.5\n"),
         ("s.csv", "\ufeffID,COMET\r\n7,-1\r\nb,\r\na,5e-1\r\n"),
         ("s.csv", "样本编号;得分\na;0.5\n7;-1\n"),
+        ("s.csv", "Ratings\nline;score\n1;0.5\n3;-1\n"),
+        ("s.xlsx", workbook(cover=[["Ratings"]], data=[["line", "score"], [1, 0.5], [3, -1]])),
         ("s.tsv", "line\tesa\twave\n1\t0.5\t2\n3\t-1\t2\n"),
         ("s.jsonl", '{"id": 7, "score": -1}\n{"id": "a", "score": "0.5"}\n'),
         ("s.jsonl", '{"prediction": 0.5}\n{"prediction": NaN}\n{"prediction": -1}\n'),
         ("s.json", '[{"score": 0.5}, {"score": null}, {"score": -1}]'),
     ],
+    ids=lambda value: value if isinstance(value, str) else "bytes",
 )
 def test_every_form_gives_the_same_scores(read, name, text):
     assert read(name, text) == [0.5, None, -1]

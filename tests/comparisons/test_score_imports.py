@@ -6,9 +6,10 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from apps.evaluators.models import Evaluator
-from apps.runs.models import EvaluatorJob
+from apps.runs.models import EvaluatorJob, Score
 from tests.builders import make_run, make_version
 from tests.comparisons.ledgers import rated, sentences
+from translateeval.core.records import SampleRecord
 
 TWO_RUNS = "system,line,score\nfirst,1,2\nfirst,3,20\nsecond,1,4\nreference,1,0\n"
 
@@ -126,3 +127,13 @@ def test_the_commands_import_a_text_file_and_report_the_agreement(cli, version, 
 
     assert "3 / 3" in imported.stdout, imported.stderr
     assert json.loads(agreed.stdout)["pearson"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("text", ["score\n1\n2\n3\n", "line,score\n3,3\n1,1\n2,2\n"])
+def test_a_line_is_that_of_the_predictions_where_ids_are_line_numbers(send, text):
+    shuffled = make_version([SampleRecord(f"de-00000{n}", "de", "Fähre", "船") for n in (2, 3, 1)])
+    run = make_run(shuffled, ["译文"] * 3)
+
+    assert send(text, dataset_version_id=None, submission_id=run.pk).status_code == 201
+
+    assert [score.value for score in Score.objects.order_by("position")] == [2, 3, 1]

@@ -2,14 +2,14 @@
 
 import math
 from array import array
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from translateeval.core.formats.cells import CellReader
+from translateeval.core.formats.cells import CellReader, numbered_id
 from translateeval.core.formats.columns import SAMPLE_ID, Choice, Field, column_key
 from translateeval.core.formats.faults import Fault, FileError, excerpt
 from translateeval.core.formats.limits import Limits
@@ -85,14 +85,15 @@ def read_scores(
     positions_by_id: Callable[[], Mapping[str, int]],
     columns: Choice,
     limits: Limits,
+    lone_language: str | None = None,
 ) -> ScoreFile:
     """Raises FileError at the first fault.
 
     A row names its sample by id, or else by line from 1. With neither, each run needs a row for
-    every sample, in the dataset's order.
+    every sample, in the dataset's order. `lone_language` is the version's, if it has just one.
     """
     table = None if _is_bare(file, limits) else _open(file, columns, limits)
-    reader = _RowReader(table, scale, sample_count, positions_by_id)
+    reader = _RowReader(table, scale, sample_count, positions_by_id, lone_language)
     runs: dict[str, RunScores] = {}
     for count, (line, cells) in enumerate(table.rows() if table else _lines(file, limits), 1):
         if count > limits.rows:
@@ -111,8 +112,8 @@ def read_scores(
     for rows in runs.values() if reader.is_in_order else ():
         if len(rows.values) != sample_count:
             message = Message(
-                "There are %(rows)s rows for %(samples)s samples. To score only some samples, "
-                "add a sample_id or line column.",
+                "There are %(rows)s rows for %(samples)s samples; in plain text a blank line "
+                "counts as a row. To score only some samples, add a sample_id or line column.",
                 rows=len(rows.values),
                 samples=sample_count,
             )
@@ -148,11 +149,15 @@ class _RowReader:
         scale: Scale,
         sample_count: int,
         positions_by_id: Callable[[], Mapping[str, int]],
+        lone_language: str | None,
     ) -> None:
         mapping = table.mapping if table else {"score": ("score",)}
         self.columns = {name: found[0] for name, found in mapping.items() if found}
         self.is_in_order = not self.columns.keys() & {"sample_id", "line"}
         self.positions = positions_by_id() if "sample_id" in self.columns else {}
+        self.order: Sequence[int] = range(sample_count)
+        if lone_language and "sample_id" not in self.columns:
+            self.order = _numbered_order(lone_language, positions_by_id()) or self.order
         self.cells = CellReader(table)
         self.scale = scale
         self.sample_count = sample_count
@@ -162,7 +167,8 @@ class _RowReader:
 
     def position(self, cells: dict[str, Any], rows_before: int) -> int:
         if self.is_in_order:
-            return rows_before
+            # A surplus row is refused once all are counted.
+            return self.order[rows_before % self.sample_count]
         if "sample_id" in self.columns:
             sample_id = self._name(cells, "sample_id")
             if sample_id not in self.positions:
@@ -176,7 +182,7 @@ class _RowReader:
                     "The line must be a whole number from 1 to %(last)s.", last=self.sample_count
                 )
             )
-        return int(line) - 1
+        return self.order[int(line) - 1]
 
     def score(self, cells: dict[str, Any]) -> float:
         if (column := self.columns["score"]) not in cells:
@@ -199,6 +205,18 @@ class _RowReader:
         for _, problem in self.cells.take_problems():
             raise InputError(problem)
         return name
+
+
+def _numbered_order(language: str, positions: Mapping[str, int]) -> list[int] | None:
+    """The position of each line, where the ids are line numbers.
+
+    Predictions without ids are matched in this way too, so line n scores the translation on line n.
+    """
+    ids = (numbered_id(language, number) for number in range(1, len(positions) + 1))
+    try:
+        return [positions[sample_id] for sample_id in ids]
+    except KeyError:
+        return None
 
 
 def _number(value: object) -> float:

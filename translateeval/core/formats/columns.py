@@ -122,9 +122,10 @@ SAMPLE_FIELDS = (SAMPLE_ID, SOURCE_LANGUAGE, SOURCE, REFERENCE, EXTRA_REFERENCES
 PREDICTION_FIELDS = (SAMPLE_ID, TRANSLATION, PREDICTED_LANGUAGE)
 
 
-def known_names(choice: Choice) -> frozenset[str]:
-    """The keys by which a header is recognised."""
-    usual = (rank for field in (*SAMPLE_FIELDS, *PREDICTION_FIELDS) for rank in field.ranks)
+def known_names(choice: Choice, fields: Iterable[Field] = ()) -> frozenset[str]:
+    """The keys by which a header is recognised: of samples, predictions and further `fields`."""
+    fields = (*SAMPLE_FIELDS, *PREDICTION_FIELDS, *fields)
+    usual = (rank for field in fields for rank in field.ranks)
     chosen = (column_key(name) for names in choice.values() for name in names)
     return frozenset(chosen).union(*usual)
 

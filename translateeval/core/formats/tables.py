@@ -195,7 +195,7 @@ class Table:
             return json_lines(self.file, limits)
         if self.form == Form.JSON:
             return json_document(self.file, limits, self.envelope)
-        known = known_names(self._options.columns)
+        known = known_names(self._options.columns, self._fields)
         read = self._sheet if self.form == Form.XLSX else self._delimited
         self.header_row, self.columns, rows = grid_rows(
             read(known, limits), known, self._options.header_row
