@@ -28,7 +28,7 @@ from translateeval.web.queries import read_query
 
 GROUP_LABELS = {
     "all": _("All"),
-    "active": _("Active"),
+    "active": _("In progress"),
     "completed": _("Completed"),
     "exception": _("Failed or cancelled"),
 }
