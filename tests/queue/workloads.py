@@ -10,7 +10,7 @@ import psutil
 from apps.runs.counting import SPAN
 from tests.scripted_judge import ScriptedJudge, verdict
 from tests.waiting import wait_until
-from translateeval.cli.client import ACTIVE_STATUSES
+from translateeval.cli.waiting import ACTIVE_STATUSES
 from translateeval.web.locks import lock_key
 
 

@@ -1,9 +1,6 @@
-"""`translateeval backup`, `restore` and `verify`. They use the database, not the API."""
+"""`translateeval backup` and `restore`."""
 
-import json
 import shutil
-import signal
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,13 +9,11 @@ from typing import IO, TYPE_CHECKING, Any
 
 import click
 
+from translateeval.cli.database import local_database
 from translateeval.cli.output import CommandError, json_option, print_json, progress, say
-from translateeval.local import parts
-from translateeval.local.home import Home, setting
 
 if TYPE_CHECKING:
     from translateeval.local.backups import Description
-    from translateeval.local.database import Database
 
 
 @click.command()
@@ -34,7 +29,7 @@ def backup(file: Path, no_keys: bool, force: bool, as_json: bool) -> None:
         raise click.BadParameter("a backup is written to a regular file", param_hint="FILE")
     if file.exists() and not force:
         raise CommandError(f"{file} exists. Choose another name, or replace it with --force.")
-    with _database(must_exist=True) as database, progress("Backing up"):
+    with local_database(must_exist=True) as database, progress("Backing up"):
         written = write_backup(database, file.resolve(), with_keys=not no_keys)
     size, usable = file.stat().st_size, len(written.readable_keys())
     if as_json:
@@ -60,7 +55,7 @@ def restore(file: IO[bytes], as_json: bool) -> None:
     with (
         _seekable(file) as source,
         open_backup(source) as (archive, description),
-        _database(must_exist=False) as database,
+        local_database(must_exist=False) as database,
         progress("Restoring"),
     ):
         usable = restore_backup(database, archive, description)
@@ -76,48 +71,6 @@ def restore(file: IO[bytes], as_json: bool) -> None:
         "not readable here. Enter them again in Settings, then use “Retry failed” on their jobs.",
     )
     say("Run `translateeval serve`, which prints the owner's new sign-in link.")
-
-
-@click.command()
-@click.option("--dry-run", is_flag=True, help="Report, and rebuild nothing.")
-@json_option
-def verify(dry_run: bool, as_json: bool) -> int:
-    """Recompute hashes, counts and summaries, and rebuild what is derived and wrong.
-
-    The exit status is 1 if a fault remains. Jobs may go on meanwhile.
-    """
-    from translateeval.local import schema
-
-    with _database(must_exist=True) as database, progress("Verifying"):
-        schema.require_current(schema.applied(database))
-        command = [*parts.PYTHON_MODULE, "django", "verify", *(["--dry-run"] if dry_run else [])]
-        done = subprocess.run(command, env=parts.environment(database.home), stdout=subprocess.PIPE)
-    if done.returncode:
-        raise CommandError("The verification broke off. The cause is above.")
-    report = json.loads(done.stdout)
-    if as_json:
-        print_json(report)
-    else:
-        _say_report(report)
-    return 0 if report["ok"] else 1
-
-
-@contextmanager
-def _database(*, must_exist: bool) -> Iterator["Database"]:
-    from translateeval.local import database, services
-
-    home = Home.current()
-    if must_exist and not database.is_configured(home):
-        elsewhere = (
-            " This command runs on the server, not through its URL." if setting("URL") else ""
-        )
-        raise CommandError(
-            f"There is no installation in {home.path}. "
-            f"Set TRANSLATION_EVAL_HOME to its data folder.{elsewhere}"
-        )
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that we clean up.
-    with services.running(home), database.opened(home) as opened:
-        yield opened
 
 
 @contextmanager
@@ -163,21 +116,3 @@ def _say_keys(description: "Description", usable: int, if_usable: str, otherwise
         say(f"API keys: {usable} {if_usable}")
     if locked := len(description.api_keys) - usable:
         say(f"API keys: {locked} {otherwise}", style="yellow")
-
-
-def _say_report(report: dict[str, Any]) -> None:
-    for fault in report["faults"]:
-        line = f"{fault['state'].capitalize()}: {fault['name']} ({fault['id']}): {fault['problem']}"
-        say(line, style="" if fault["state"] == "rebuilt" else "red")
-    checked = report["checked"]
-    say(
-        f"Checked dataset versions: {checked['dataset_versions']}. "
-        f"Prediction sets: {checked['prediction_sets']}. Results: {checked['results']}."
-    )
-    advice = {
-        "damaged": "What is damaged cannot be rebuilt. Restore a backup that verifies.",
-        "stale": "Run `translateeval verify` without --dry-run to rebuild what is stale.",
-        "rebuilt": "Restart the server and the workers, which may hold old figures in memory.",
-    }
-    states = {fault["state"] for fault in report["faults"]}
-    say("\n".join(text for state, text in advice.items() if state in states) or "All is sound.")

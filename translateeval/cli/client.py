@@ -4,12 +4,11 @@
 @server_options
 def example(url: str | None, token: str | None, as_json: bool) -> None:
     with connect(url, token) as api:
-        task = wait_for_evaluation(api, api.get("/tasks", limit=1)[0]["id"])
+        task = api.get("/tasks", limit=1)[0]
 """
 
 import io
 import os
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -20,11 +19,9 @@ import httpx
 
 from translateeval.cli.output import Advance, CommandError, json_option, note, progress, say
 
-ACTIVE_STATUSES = frozenset({"queued", "preprocessing", "running", "cancelling"})
 _LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
 # Validating two million rows takes minutes, and happens within one request.
 _TIMEOUT = httpx.Timeout(1800, connect=10)
-_RESTART_SECONDS = 60
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -154,44 +151,6 @@ def connect(url: str | None, token: str | None) -> Iterator[Api]:
             trust_env=_host(url) not in _LOOPBACK,
         )
         yield Api(url, stack.enter_context(http), temporary=temporary)
-
-
-def wait_for_import(api: Api, job: Mapping[str, Any]) -> Any:
-    """Wait for a commit job and return its `result`. Raises CommandError if it failed."""
-    with progress("Importing"):
-        for state in _poll(api, f"/import-commit-jobs/{job['id']}"):
-            if state["status"] not in ACTIVE_STATUSES:
-                break
-    if state["status"] != "completed":
-        raise CommandError(f"The import failed: {state['error']}")
-    return state["result"]
-
-
-def wait_for_evaluation(api: Api, task_id: str) -> Any:
-    """Wait for an evaluation to end, well or badly, and return it."""
-    with progress("Scoring") as advance:
-        for task in _poll(api, f"/tasks/{task_id}"):
-            done = task["completed_items"] + task["failed_items"] + task["cancelled_items"]
-            advance(done, task["total_items"])
-            if task["status"] not in ACTIVE_STATUSES:
-                break
-    return task
-
-
-def _poll(api: Api, path: str) -> Iterator[Any]:
-    """Yield a route's reply for ever, ever more slowly, and sit out a restart of the server."""
-    pause = 0.05
-    last_answer = time.monotonic()
-    while True:
-        try:
-            yield api.get(path)
-            last_answer = time.monotonic()
-        except ApiError as error:
-            refused = error.status is not None and error.status < 500
-            if refused or time.monotonic() - last_answer > _RESTART_SECONDS:
-                raise
-        time.sleep(pause)
-        pause = min(pause * 1.2, 1)
 
 
 def _given(query: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,13 +1,12 @@
-"""`translateeval compare` and `translateeval gate`."""
+"""`translateeval compare`: where runs are better or worse than a baseline."""
 
-import math
 import sys
 from typing import Any
 from urllib.parse import urlencode
 
 import click
 
-from translateeval.cli.client import ACTIVE_STATUSES, Api, connect, server_options
+from translateeval.cli.client import Api, connect, server_options
 from translateeval.cli.lookup import find_run, get_by_id
 from translateeval.cli.output import (
     NO_VALUE,
@@ -20,9 +19,8 @@ from translateeval.cli.output import (
     say,
     warn,
 )
+from translateeval.cli.waiting import ACTIVE_STATUSES, statistics_replies
 
-# Each request waits this long for the workers, and is then made again.
-WAIT_SECONDS = 20
 _MARKS = {"better": " ▲", "worse": " ▼"}
 
 
@@ -84,18 +82,13 @@ def _identify(api: Api, name: str) -> str:
 
 def _finished_comparison(api: Api, **query: Any) -> Any:
     with progress("Testing the differences"):
-        while not (reply := api.get("/results/compare", wait=WAIT_SECONDS, **query))["ready"]:
+        for reply in statistics_replies(api, "/results/compare", **query):
+            if reply["ready"]:
+                break
             for item in reply["items"]:
                 if item["status"] in ACTIVE_STATUSES:
                     raise CommandError(f'"{item["run_name"]}" is still being scored.')
-            require_workers(api)
     return reply
-
-
-def require_workers(api: Api) -> None:
-    """Without this, a pipeline would wait for ever on a server whose workers are down."""
-    if api.get("/health")["worker"]["status"] != "connected":
-        raise CommandError("No worker is running to compute the statistics.")
 
 
 def _print_comparison(reply: Any) -> None:
@@ -138,61 +131,3 @@ def _cell(cell: Any, is_rate: bool, digits: int) -> str:
         text += f" {100 * change:+z7.1f}" if is_rate else f" {change:+z7.{digits}f}"
         text += _MARKS.get(cell["outcome"], " ·")
     return text
-
-
-@click.command()
-@click.argument("run", metavar="RUN_ID")
-@click.option("--baseline", required=True, metavar="RUN_ID", help="The run to hold it against.")
-@click.option("-e", "--evaluator", default="BLEU", show_default=True, metavar="NAME")
-@click.option(
-    "--tolerance",
-    type=click.FloatRange(min=0),
-    default=0,
-    show_default=True,
-    metavar="X",
-    help="The loss that is allowed, in the score's unit.",
-)
-@server_options
-def gate(
-    run: str,
-    baseline: str,
-    evaluator: str,
-    tolerance: float,
-    url: str | None,
-    token: str | None,
-    as_json: bool,
-) -> None:
-    """Exit with 1 if a run is significantly worse than its baseline.
-
-    It is tested overall and in each language of each of the baseline's datasets. The gate also
-    fails where the two cannot be compared or are not fully scored. A run's name serves as its id.
-    """
-    if not math.isfinite(tolerance):
-        raise click.BadParameter("it must be a finite number", param_hint="--tolerance")
-    with connect(url, token) as api, progress("Testing the differences"):
-        query = {
-            "candidate": find_run(api, run)["id"],
-            "baseline": find_run(api, baseline)["id"],
-            "evaluator": evaluator,
-            "tolerance": tolerance,
-        }
-        while (reply := api.get("/results/gate", wait=WAIT_SECONDS, **query))["passed"] is None:
-            require_workers(api)
-    if as_json:
-        print_json(reply)
-    else:
-        _print_gate(reply)
-    if not reply["passed"]:
-        raise SystemExit(1)
-
-
-def _print_gate(reply: Any) -> None:
-    terms = f"{reply['evaluator']}, tolerance {reply['tolerance']:g}"
-    if reply["passed"]:
-        say(f"Passed ({terms}): no significant loss. Tests: {len(reply['tests'])}.", style="green")
-    else:
-        say(f"Failed ({terms}):", style="red")
-    for reason in reply["reasons"]:
-        say(f"  {reason}")
-    for note in reply["notes"]:
-        warn(note)

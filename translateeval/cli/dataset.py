@@ -11,6 +11,7 @@ from translateeval.cli.lookup import find_dataset, find_version, version_name
 from translateeval.cli.options import (
     FILE,
     FILE_OR_FOLDER,
+    PATH_HELP,
     LanguagePair,
     dry_run_option,
     table_options,
@@ -26,7 +27,7 @@ def dataset() -> None:
     """Import and list test sets."""
 
 
-@dataset.command()
+@dataset.command(epilog=PATH_HELP)
 @click.argument("paths", nargs=-1, type=FILE_OR_FOLDER, metavar="[PATH]...")
 @click.option("--key", "dataset_key", help="The dataset to make, or to add a version to.")
 @click.option("--name", help="The name of a new dataset.")
@@ -54,8 +55,7 @@ def add(
 ) -> None:
     """Import a test set, or a new version of one.
 
-    PATH is JSONL, JSON, CSV, TSV, XLSX or line-aligned text, gzipped or not, or a folder or ZIP of
-    them. A folder with one text file for each language, as FLORES and NTREX have, needs no flags.
+    A folder with one text file for each language, as FLORES and NTREX have, needs no flags.
     Flags override a dataset_info.json.
     """
     if not paths and not source:

@@ -4,25 +4,25 @@ import json
 from pathlib import Path
 from typing import Any
 
-import translateeval
 from translateeval.cli import imports
-from translateeval.cli.client import Api, connect, wait_for_evaluation
-from translateeval.cli.figures import pass_mark, print_warnings, with_figures
+from translateeval.cli.client import Api, connect
+from translateeval.cli.examples import EXAMPLES
+from translateeval.cli.figures import pass_rate, print_warnings, with_figures
 from translateeval.cli.lookup import choose_evaluators, results_of
-from translateeval.cli.output import number, percent, print_table, say
+from translateeval.cli.output import number, print_table, say
 from translateeval.cli.packing import name_files
+from translateeval.cli.waiting import wait_for_evaluation
 
 RUNS = ("demo-run-early", "demo-run", "demo-run-int4")
 
 
 def run_demo(url: str, token: str) -> None:
     """Print the examples' scores. Whatever an earlier call imported is reused."""
-    examples = _examples()
     with connect(url, token) as api:
         version = imports.reuse_or_commit(
-            api, _validate(api, "dataset", examples / "dataset" / "flores-demo", {})
+            api, _validate(api, "dataset", EXAMPLES / "dataset" / "flores-demo", {})
         )
-        task_ids = [_evaluation(api, examples / "results" / run, version) for run in RUNS]
+        task_ids = [_evaluation(api, EXAMPLES / "results" / run, version) for run in RUNS]
         results = [
             with_figures(api, result)
             for task_id in task_ids
@@ -36,19 +36,13 @@ def run_demo(url: str, token: str) -> None:
             result["evaluator"],
             number(result["corpus_score"]),
             number(result["summary"]["micro_mean"]),
-            f"{percent(result['summary']['micro_accuracy'])} {pass_mark(result['summary'])}",
+            pass_rate(result["summary"]),
         ]
         for result in results
     ]
     print_table(["Run", "Evaluator", *figures], rows, right=figures)
     for result in results:
         print_warnings(result)
-
-
-def _examples() -> Path:
-    """Inside the package when it is installed from a wheel; beside it in a checkout."""
-    package = Path(translateeval.__file__).parent
-    return package / "examples" if (package / "examples").is_dir() else package.parent / "examples"
 
 
 def _evaluation(api: Api, folder: Path, version: Any) -> Any:

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from translateeval.cli.client import Api, wait_for_evaluation
+from translateeval.cli.client import Api
 from translateeval.cli.lookup import results_of, version_name
-from translateeval.cli.output import note, number, percent, print_json, print_table, say, warn
+from translateeval.cli.output import number, percent, print_json, print_table, say, warn
+from translateeval.cli.waiting import note_unattended_scoring, wait_for_evaluation
 
 
 def with_figures(api: Api, result: Any, threshold: float | None = None) -> dict[str, Any]:
@@ -43,8 +44,7 @@ def report_started(api: Api, outcome: Mapping[str, Any], *, wait: bool, as_json:
             print_json(outcome)
         else:
             say(f"Scoring is queued. Follow it with `translateeval status {outcome['task_id']}`.")
-        if api.temporary:
-            note("No server is running: scoring goes on once `translateeval serve` does.")
+        note_unattended_scoring(api)
         return
     task = wait_for_evaluation(api, outcome["task_id"])
     results = [with_figures(api, result) for result in results_of(task)]
@@ -83,7 +83,7 @@ def print_result(api: Api, result: Any) -> None:
     if several:
         macro = [number(summary["macro_mean"]), percent(summary["macro_accuracy"])]
         rows.insert(1, ["macro", "", *macro, "", ""])
-    passing = f"Pass {pass_mark(summary)}"
+    passing = f"Pass {_pass_mark(summary)}"
     headers = [
         "Language",
         f"Corpus {summary['unit']}",
@@ -132,5 +132,9 @@ def status_words(status: str) -> str:
     return status.replace("partial_", "partly ")
 
 
-def pass_mark(summary: Any) -> str:
+def pass_rate(summary: Any) -> str:
+    return f"{percent(summary['micro_accuracy'])} {_pass_mark(summary)}"
+
+
+def _pass_mark(summary: Any) -> str:
     return f"{'>=' if summary['higher_is_better'] else '<='}{summary['threshold']:g}"

@@ -5,9 +5,10 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any, Literal
 
-from translateeval.cli.client import Api, wait_for_import
+from translateeval.cli.client import Api
 from translateeval.cli.output import CommandError, progress, warn
 from translateeval.cli.packing import packed
+from translateeval.cli.waiting import wait_for_import
 
 Kind = Literal["dataset", "submission"]
 

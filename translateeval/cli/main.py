@@ -19,7 +19,7 @@ COMMANDS = {
     "results": "translateeval.cli.results:results",
     "export": "translateeval.cli.export:export",
     "compare": "translateeval.cli.compare:compare",
-    "gate": "translateeval.cli.compare:gate",
+    "gate": "translateeval.cli.gate:gate",
     "scores": "translateeval.cli.scores:scores",
     "status": "translateeval.cli.queue:status",
     "evaluate": "translateeval.cli.queue:evaluate",
@@ -33,7 +33,7 @@ COMMANDS = {
     "token": "translateeval.cli.accounts:tokens",
     "backup": "translateeval.cli.backup:backup",
     "restore": "translateeval.cli.backup:restore",
-    "verify": "translateeval.cli.backup:verify",
+    "verify": "translateeval.cli.verify:verify",
     "doctor": "translateeval.cli.doctor:doctor",
 }
 INTERRUPTED = 130

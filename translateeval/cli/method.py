@@ -1,13 +1,14 @@
 """`translateeval method`: start, check, serve and export a method plugin."""
 
 import secrets
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from translateeval.cli.examples import EXAMPLES
 from translateeval.cli.method_flags import FOLDER, languages_option, method_options
+from translateeval.cli.method_setup import checked_plugin, run_config
 from translateeval.cli.options import FILE
 from translateeval.cli.output import (
     CommandError,
@@ -18,15 +19,11 @@ from translateeval.cli.output import (
     say,
     warn,
 )
-from translateeval.harness.protocol import RunConfig
 
 if TYPE_CHECKING:
-    from translateeval.harness.llm import LlmMethod
-    from translateeval.harness.pairs import Language
     from translateeval.harness.plugins import Plugin
 
 DEFAULT_PORT = 8378
-_MOST_FINDINGS = 5
 
 
 @click.group()
@@ -43,7 +40,8 @@ def new(folder: Path, gateway: bool, languages: tuple[str, str] | None, as_json:
     """Write a working plugin to start from."""
     from translateeval.harness.starters import write_starter
 
-    write_starter(folder, gateway=gateway, pair=languages)
+    example = EXAMPLES / "methods" / ("gateway" if gateway else "glossary")
+    write_starter(folder, example=example, pair=languages)
     if as_json:
         print_json({"folder": str(folder), "files": sorted(f.name for f in folder.iterdir())})
     else:
@@ -174,46 +172,6 @@ def verify(log: Path, run_card: Path | None, as_json: bool) -> None:
     else:
         say(f"The chain is whole: {chain.requests:,} requests, {chain.tokens:,} tokens.")
         say(f"It ends in {chain.log_sha256}", style="dim")
-
-
-def checked_plugin(folder: Path, card: Path | None = None) -> "Plugin":
-    """The plugin, once its warnings are printed. Raises CommandError if it has errors."""
-    from translateeval.harness.plugins import check_plugin
-
-    plugin = check_plugin(folder, card)
-    if plugin.errors:
-        lines = "".join(f"\n  {error}" for error in plugin.errors)
-        raise CommandError(f"{folder} does not pass the check:{lines}", errors=plugin.errors)
-    for warning in plugin.warnings:
-        warn(warning)
-    for finding in plugin.findings[:_MOST_FINDINGS]:
-        warn(f"The manifest does not explain {finding}")
-    if len(plugin.findings) > _MOST_FINDINGS:
-        note(f"`translateeval method check` lists all {len(plugin.findings):,} findings.")
-    return plugin
-
-
-def run_config(
-    chosen: "Plugin | LlmMethod", flags: Mapping[str, Any], source: "Language", target: "Language"
-) -> RunConfig:
-    """The config that follows from `method_options`."""
-    folder = getattr(chosen, "folder", None)
-    return RunConfig(
-        method_model=flags["model"],
-        model=chosen.method_id,
-        model_id=chosen.method_id,
-        source_lang=source.name,
-        target_lang=target.name,
-        source_code=source.code,
-        target_code=target.code,
-        temperature=flags["temperature"],
-        max_tokens=flags["max_tokens"] or RunConfig.max_tokens,
-        batch_size=flags["batch_size"],
-        base_url=flags["base_url"],
-        provider=RunConfig.provider if folder else "openai-compatible",
-        method_path=folder and str(folder.path),
-        coaching_file=flags["coaching_file"] and str(flags["coaching_file"].resolve()),
-    )
 
 
 def _pair(plugin: "Plugin", given: tuple[str, str] | None) -> tuple[str, str]:

@@ -1,7 +1,6 @@
 """The flags of `run` and `method serve`."""
 
 import json
-import math
 import os
 import sys
 from pathlib import Path
@@ -10,16 +9,10 @@ from urllib.parse import urlsplit
 
 import click
 
-from translateeval.cli.options import FILE, LanguagePair, options
+from translateeval.cli.options import FILE, LanguagePair, finite, options
 
 KEY_VARIABLE = "TRANSLATION_EVAL_LLM_API_KEY"
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-
-
-def _finite(ctx: click.Context, param: click.Parameter, value: float | None) -> float | None:
-    if value is not None and not math.isfinite(value):
-        raise click.BadParameter("it must be a finite number")
-    return value
 
 
 def _address(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
@@ -72,7 +65,7 @@ def _seconds(name: str, default: float, help: str) -> Any:
         type=click.FloatRange(min=0, min_open=True),
         default=default,
         show_default=True,
-        callback=_finite,
+        callback=finite,
         metavar="SECONDS",
         help=help,
     )
@@ -92,7 +85,7 @@ method_options = options(
     _count("-b", "--batch-size", most=10_000, default=25, help="Entries in a batch."),
     _seconds("--timeout", 600, "The longest wait for a plugin's batch, or for a call to an LLM."),
     click.option(
-        "--temperature", type=click.FloatRange(0, 2), default=0.0, callback=_finite, help="[0]"
+        "--temperature", type=click.FloatRange(0, 2), default=0.0, callback=finite, help="[0]"
     ),
     _count("--max-tokens", most=10**7, help="The longest reply of an LLM."),
     click.option("--coaching-file", type=FILE, help="Guidance for the model, as text."),

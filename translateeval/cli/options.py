@@ -1,4 +1,4 @@
-"""Flags that several import commands share. Each arrives as a part of the manifest."""
+"""Flags that several commands share. Those of imports arrive as parts of the manifest."""
 
 import math
 import re
@@ -16,6 +16,10 @@ FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
 INFERENCE_FIELDS = (
     *("platform", "mode", "device", "precision", "sdk", "sdk_version"),
     *("code_revision", "decoding", "detects_language"),
+)
+PATH_HELP = (
+    "PATH is JSONL, JSON, CSV, TSV, XLSX or line-aligned text, gzipped or not, "
+    "or a folder or ZIP of them."
 )
 
 dry_run_option = click.option("--dry-run", is_flag=True, help="Validate, and import nothing.")
@@ -46,6 +50,12 @@ class PositiveNumber(click.types.FloatParamType):
         if not 0 < number < math.inf:
             self.fail("it must be a number above 0", param, ctx)
         return number
+
+
+def finite(ctx: click.Context, param: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise click.BadParameter("it must be a finite number")
+    return value
 
 
 def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 import msgspec
 
-from translateeval.cli.client import Api, wait_for_evaluation
+from translateeval.cli.client import Api
 from translateeval.cli.output import CommandError, note, plain, say, warn
 from translateeval.cli.recording import (
     find_testset,
@@ -18,6 +18,7 @@ from translateeval.cli.recording import (
     results_sha256,
     standard_selection,
 )
+from translateeval.cli.waiting import wait_for_evaluation
 from translateeval.core.formats.corpus import read_corpus
 from translateeval.core.methods.cards import (
     CARD_SHAPES,

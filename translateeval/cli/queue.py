@@ -5,13 +5,7 @@ from typing import Any
 
 import click
 
-from translateeval.cli.client import (
-    ACTIVE_STATUSES,
-    Api,
-    connect,
-    server_options,
-    wait_for_evaluation,
-)
+from translateeval.cli.client import Api, connect, server_options
 from translateeval.cli.figures import report_started
 from translateeval.cli.lookup import (
     choose_evaluators,
@@ -29,6 +23,7 @@ from translateeval.cli.queue_output import (
     print_workers,
     with_failures,
 )
+from translateeval.cli.waiting import ACTIVE_STATUSES, note_unattended_scoring, wait_for_evaluation
 
 RECENT = 5
 
@@ -163,8 +158,8 @@ def retry(
             if api.get(path)["evaluator"]["can_be_retried"]:  # A new budget may have restarted it.
                 api.post(f"{path}/retry-failed")
         _report(api, _fresh(api, (row["task"] for row in failed)), wait, as_json)
-        if api.temporary and not wait:
-            note("No server is running: scoring goes on once `translateeval serve` does.")
+        if not wait:
+            note_unattended_scoring(api)
 
 
 def _tasks_of(api: Api, target: str) -> list[Any]:

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from translateeval.cli.client import connect, server_options
-from translateeval.cli.figures import pass_mark, print_results, status_words, with_figures
+from translateeval.cli.figures import pass_rate, print_results, status_words, with_figures
 from translateeval.cli.lookup import find_results, find_version, version_name
-from translateeval.cli.output import number, percent, print_json, print_table, say
+from translateeval.cli.output import number, print_json, print_table, say
 
 
 @click.command()
@@ -74,7 +74,7 @@ def _print_list(rows: Sequence[Any]) -> None:
             row["evaluator"]["name"],
             number(row["evaluator"]["corpus_score"]),
             number(row["summary"]["micro_mean"]),
-            f"{percent(row['summary']['micro_accuracy'])} {pass_mark(row['summary'])}",
+            pass_rate(row["summary"]),
             _scored(row),
         ]
         for row in rows

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from translateeval.cli.client import Api
-from translateeval.cli.method import checked_plugin, run_config
+from translateeval.cli.method_setup import checked_plugin, run_config
 from translateeval.cli.output import CommandError, note, warn
 from translateeval.cli.recording import fetch_testset
 from translateeval.core.formats.corpus import read_aligned_corpus, read_corpus

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from translateeval.cli import publishing
-from translateeval.cli.client import Api, wait_for_evaluation
+from translateeval.cli.client import Api
 from translateeval.cli.figures import with_figures
 from translateeval.cli.lookup import choose_evaluators, results_of
 from translateeval.cli.output import (
@@ -23,6 +23,7 @@ from translateeval.cli.output import (
     warn,
 )
 from translateeval.cli.recording import record_run, record_testset, standard_selection
+from translateeval.cli.waiting import wait_for_evaluation
 from translateeval.core.methods.listings import listed_class
 from translateeval.harness.attempts import Attempt
 from translateeval.harness.overlap import Overlap, find_references

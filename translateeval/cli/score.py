@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from translateeval.cli import imports
-from translateeval.cli.client import Api, connect, server_options, wait_for_evaluation
+from translateeval.cli.client import Api, connect, server_options
 from translateeval.cli.figures import print_warnings, with_figures
 from translateeval.cli.lookup import (
     BUILT_IN,
@@ -21,6 +21,7 @@ from translateeval.cli.lookup import (
 from translateeval.cli.options import FILE, LanguagePair, budget_options, run_manifest, run_options
 from translateeval.cli.output import CommandError, number, print_json, print_table, say
 from translateeval.cli.packing import name_files, title_of
+from translateeval.cli.waiting import wait_for_evaluation
 
 
 @click.command()

@@ -6,9 +6,10 @@ from typing import Any
 import click
 
 from translateeval.cli.client import connect, server_options
-from translateeval.cli.compare import WAIT_SECONDS, require_workers
 from translateeval.cli.lookup import find_run, find_version
+from translateeval.cli.options import FILE
 from translateeval.cli.output import number, percent, print_json, print_table, progress, say, warn
+from translateeval.cli.waiting import statistics_replies
 
 _SHOWN_DISAGREEMENTS = 5
 
@@ -19,7 +20,7 @@ def scores() -> None:
 
 
 @scores.command("import")
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=FILE)
 @click.option("-e", "--evaluator", required=True, metavar="NAME", help="Who made the scores.")
 @click.option("--run", metavar="RUN", help="The run that was scored, unless a column names it.")
 @click.option("--dataset", metavar="KEY[@LABEL]", help="Needed unless --run has only one.")
@@ -100,8 +101,8 @@ def agreement(
             "dataset_version_id": find_version(api, dataset)["id"] if dataset else None,
             "submission_id": [find_run(api, run)["id"] for run in runs],
         }
-        while "pairs" not in (reply := api.get("/results/agreement", wait=WAIT_SECONDS, **query)):
-            require_workers(api)
+        replies = statistics_replies(api, "/results/agreement", **query)
+        reply = next(each for each in replies if "pairs" in each)
     if as_json:
         print_json(reply)
     else:

@@ -17,6 +17,7 @@ from translateeval.cli.lookup import (
 )
 from translateeval.cli.options import (
     FILE_OR_FOLDER,
+    PATH_HELP,
     budget_options,
     dry_run_option,
     run_manifest,
@@ -27,7 +28,7 @@ from translateeval.cli.output import CommandError, note, print_json, say
 from translateeval.cli.packing import name_files, title_of
 
 
-@click.command()
+@click.command(epilog=PATH_HELP)
 @click.argument("paths", nargs=-1, required=True, type=FILE_OR_FOLDER, metavar="PATH...")
 @click.option(
     "-d",
@@ -70,8 +71,7 @@ def submit(
 ) -> None:
     """Import one run's predictions, and score them.
 
-    PATH is JSONL, JSON, CSV, TSV, XLSX or line-aligned text, gzipped or not, or a folder or ZIP of
-    them. Flags override a result_info.json.
+    Flags override a result_info.json.
     """
     if derive and dry_run:
         raise click.UsageError("--derive imports a dataset, which --dry-run forbids.")

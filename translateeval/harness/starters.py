@@ -7,17 +7,10 @@ from pathlib import Path
 from translateeval.core.messages import InputError, Message
 from translateeval.harness.plugins import CARD, MANIFEST, read_document, slug
 
-_PACKAGE = Path(__file__).parents[1]
 
-
-def write_starter(target: Path, *, gateway: bool, pair: tuple[str, str] | None) -> None:
+def write_starter(target: Path, *, example: Path, pair: tuple[str, str] | None) -> None:
     if target.exists() and any(target.iterdir()):
         raise InputError(Message("%(folder)s is not empty.", folder=str(target)))
-    # A wheel has the examples inside the package; a checkout has them beside it.
-    examples = (
-        _PACKAGE / "examples" if (_PACKAGE / "examples").exists() else _PACKAGE.parent / "examples"
-    )
-    example = examples / "methods" / ("gateway" if gateway else "glossary")
     shutil.copytree(
         example, target, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__")
     )
