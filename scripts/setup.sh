@@ -27,8 +27,9 @@ make_environment() {
 }
 
 add_pip() {
+    # Without --default-pip there is only pip3, and `pip` would install into another Python.
     # Debian and Ubuntu leave ensurepip out of Python, but often have a pip that can stand in.
-    .venv/bin/python -m ensurepip >/dev/null 2>&1 ||
+    .venv/bin/python -m ensurepip --default-pip >/dev/null 2>&1 ||
         "$(.venv/bin/python -c 'import sys; print(sys._base_executable)')" \
             -m pip --python .venv/bin/python install --quiet pip >&2 2>/dev/null ||
         fail "This Python comes without pip. On Debian or Ubuntu: apt install python3-venv"

@@ -82,3 +82,11 @@ def test_ntrex_is_imported_with_one_command(ask, real_data):
     assert (version["sample_count"], len(version["source_languages"])) == (79_880, 40)
     assert "zho-TW" in reply["warnings"][0]["message"]
     assert Sample.objects.get(sample_id="amh-001804").reference.startswith("}")
+
+
+def test_a_dataset_of_plain_text_is_named_after_its_key(ask, write):
+    files = ["--source", write("source.de", "Satz"), "--reference", write("reference.zh", FERRY)]
+
+    reply = ask("dataset", "add", "--key", "ferries", "-l", "de-zh", *files)
+
+    assert reply["version"]["dataset_name"] == "ferries"

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.builders import BLEU, CHRF, FERRY, ROAD, make_run, make_version, result_with
@@ -57,3 +59,12 @@ def test_a_threshold_outside_the_scale_is_refused(ask, run):
     result_with(run, [30, 10])
 
     assert "0 to 100" in ask("results", "step-1", "--threshold", 1234, status=1)["error"]
+
+
+def test_links_lead_to_the_public_address_where_there_is_one(ask, run):
+    job = result_with(run, [30, 10])
+    behind_a_proxy = os.environ | {"TRANSLATION_EVAL_PUBLIC_URL": "https://eval.example.org/"}
+
+    [result] = ask("results", "step-1", env=behind_a_proxy)["results"]
+
+    assert result["url"] == f"https://eval.example.org/results/{job.pk}"

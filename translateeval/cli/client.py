@@ -8,7 +8,6 @@ def example(url: str | None, token: str | None, as_json: bool) -> None:
 """
 
 import io
-import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -56,16 +55,14 @@ def server_options(command: Command) -> Command:
 class Api:
     """Paths are given without the `/api` prefix. Every failure raises ApiError."""
 
-    def __init__(self, url: str, http: httpx.Client, *, temporary: bool) -> None:
+    def __init__(self, url: str, http: httpx.Client, *, pages_url: str, temporary: bool) -> None:
         self.url = url
+        self._pages_url = pages_url
         self.temporary = temporary
         self._http = http
 
     def link(self, page: str) -> str:
-        """A page's address. A temporary server's ends with it, so give the one of `serve`."""
-        if self.temporary:
-            return f"http://127.0.0.1:{os.environ.get('TRANSLATION_EVAL_PORT', 8000)}{page}"
-        return self.url + page
+        return self._pages_url + page
 
     def print_link(self, page: str) -> None:
         remark = "  (start `translateeval serve` first)" if self.temporary else ""
@@ -134,7 +131,7 @@ class _WatchedFile(io.FileIO):
 def connect(url: str | None, token: str | None) -> Iterator[Api]:
     """Open the server at `url`, or else the data folder's own, which is started if need be."""
     with ExitStack() as stack:
-        temporary = False
+        pages_url, temporary = None, False
         if url is None:
             from translateeval.local import server
             from translateeval.local.home import Home
@@ -142,15 +139,18 @@ def connect(url: str | None, token: str | None) -> Iterator[Api]:
             if not server.find(Home.current()):
                 note("Starting a server for this command. `translateeval serve` keeps one running.")
             local = stack.enter_context(server.connect())
-            url, token, temporary = local.url, token or local.token, local.temporary
+            url, token = local.url, token or local.token
+            pages_url, temporary = local.pages_url, local.temporary
         url = url.strip().rstrip("/").removesuffix("/api")
         http = httpx.Client(
             headers={"Accept-Language": "en", **_authorization(token)},
             timeout=_TIMEOUT,
             # A proxy named in the environment cannot reach this machine's loopback address.
             trust_env=_host(url) not in _LOOPBACK,
+            # There too, SSL_CERT_FILE names whom to trust.
+            verify=httpx.create_ssl_context() if url.startswith("https:") else True,
         )
-        yield Api(url, stack.enter_context(http), temporary=temporary)
+        yield Api(url, stack.enter_context(http), pages_url=pages_url or url, temporary=temporary)
 
 
 def _given(query: Mapping[str, Any]) -> dict[str, Any]:

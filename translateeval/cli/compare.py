@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import click
 
 from translateeval.cli.client import Api, connect, server_options
-from translateeval.cli.lookup import find_run, get_by_id
+from translateeval.cli.lookup import find_run, get_by_id, version_name
 from translateeval.cli.output import (
     NO_VALUE,
     CommandError,
@@ -28,7 +28,7 @@ _MARKS = {"better": " ▲", "worse": " ▼"}
 @click.argument("baseline")
 @click.argument("others", nargs=-1, required=True, metavar="OTHER...")
 @click.option("-e", "--evaluator", metavar="NAME", help="Whose results.  [default: BLEU]")
-@click.option("--dataset", metavar="KEY", help="Which dataset, where the runs have several.")
+@click.option("--dataset", metavar="KEY[@LABEL]", help="Where the runs have several.")
 @click.option(
     "--measure",
     type=click.Choice(["corpus", "mean", "pass_rate"]),
@@ -61,7 +61,13 @@ def compare(
         raise click.UsageError("Choose either --json or --format.")
     with connect(url, token) as api:
         ids = [_identify(api, name) for name in (baseline, *others)]
-        reply = _finished_comparison(api, job=ids, dataset_key=dataset, **view)
+        key, _, label = (dataset or "").partition("@")
+        reply = _finished_comparison(api, job=ids, dataset_key=key or None, **view)
+        for item in reply["items"]:
+            if label and version_name(item) != dataset:
+                raise CommandError(
+                    f'"{item["run_name"]}" was scored on {version_name(item)}, not on {dataset}.'
+                )
         view["job"] = [item["evaluator_job_id"] for item in reply["items"]]
         if table_format:
             api.download("/results/compare/table", sys.stdout.buffer, format=table_format, **view)

@@ -64,6 +64,8 @@ def add(
         raise click.UsageError("--source needs the languages, such as -l en-zh.")
     if languages and given["target_language"]:
         raise click.UsageError("-l already gives the target language.")
+    if not paths:  # The server would call the dataset after its source file.
+        given["name"] = given["name"] or given["dataset_key"]
     paths = (*paths, *filter(None, [source]), *references)
     names = name_files(paths)
     given["references"] = [names[path.absolute()] for path in references] or None

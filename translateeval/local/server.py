@@ -25,9 +25,17 @@ class Server:
     """It ends with the command: its links will not open, and unfinished work will wait."""
 
     @property
+    def pages_url(self) -> str:
+        """Behind a proxy with TLS, pages open only at the public address.
+
+        A temporary server's address ends with it, so it gives the one that `serve` will have.
+        """
+        lasting = f"http://127.0.0.1:{setting('PORT') or 8000}" if self.temporary else self.url
+        return setting("PUBLIC_URL").rstrip("/") or lasting
+
+    @property
     def sign_in_url(self) -> str:
-        """Behind a proxy with TLS, pages open only at the public address."""
-        return f"{setting('PUBLIC_URL').rstrip('/') or self.url}/sign-in?token={self.token}"
+        return f"{self.pages_url}/sign-in?token={self.token}"
 
 
 def find(home: Home) -> Server | None:

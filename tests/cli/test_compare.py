@@ -1,0 +1,13 @@
+from tests.builders import FERRY, ROAD, make_run, make_version, score
+
+
+def test_a_dataset_may_be_named_with_its_label_which_must_be_the_runs_own(ask):
+    version = make_version(key="news", label="v1")
+    score(make_run(version, [ROAD, ROAD], name="old"))
+    score(make_run(version, [FERRY, ROAD], name="new"))
+
+    compared = ask("compare", "old", "new", "--dataset", "news@v1")
+    refused = ask("compare", "old", "new", "--dataset", "news@v2", status=1)
+
+    assert [item["run_name"] for item in compared["items"]] == ["old", "new"]
+    assert refused["error"] == '"old" was scored on news@v1, not on news@v2.'
