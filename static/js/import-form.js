@@ -9,6 +9,7 @@
   const listed = (list, value) =>
     [...form.querySelectorAll(`#options-${list} option`)].find((option) => option.value === value);
   let isEditedSinceRequest = false;
+  let pause;
 
   function fillIn(input) {
     if (input.name === "version") {
@@ -39,8 +40,13 @@
     isEditedSinceRequest = true;
     commit.disabled = false;
     form.classList.add("edited");
-    // A change to these means reading every row again, so it waits until typing has ended.
-    if (!target.hasAttribute("data-rereads")) edit(target);
+    // A change to these means reading every row again, so it waits until typing ends or pauses.
+    if (target.hasAttribute("data-rereads")) {
+      clearTimeout(pause);
+      pause = setTimeout(() => isEditedSinceRequest && edit(target), 1000);
+    } else {
+      edit(target);
+    }
   });
   for (const ended of ["change", "focusout"]) {
     form.addEventListener(ended, ({ target }) => {

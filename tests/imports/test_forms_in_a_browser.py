@@ -36,8 +36,8 @@ def test_a_dropped_table_is_mapped_over_its_preview_and_published(page):
     for column, role in ("Nr", "Sample id"), ("Deutsch", "Source"), ("Chinesisch", "Reference"):
         page.get_by_label(column).select_option(label=role)
     expect(page.locator("#report")).to_contain_text("which language")
-    page.get_by_label("Source language", exact=True).fill("de")
     page.get_by_label("Version label").fill("first")
+    page.get_by_label("Source language", exact=True).fill("de")  # The focus stays there.
     expect(page.get_by_text("Ready to import")).to_be_visible()
     page.reload()
     expect(page.get_by_label("Version label")).to_have_value("first")
