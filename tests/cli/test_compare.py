@@ -11,3 +11,12 @@ def test_a_dataset_may_be_named_with_its_label_which_must_be_the_runs_own(ask):
 
     assert [item["run_name"] for item in compared["items"]] == ["old", "new"]
     assert refused["error"] == '"old" was scored on news@v1, not on news@v2.'
+
+
+def test_scores_may_come_through_a_pipe(ask):
+    make_run(make_version(), [FERRY, ROAD], name="old")
+    flags = ["--evaluator", "COMET", "--run", "old", "--scale", 0, 1]
+
+    reply = ask("scores", "import", "/dev/stdin", *flags, input="0.5\n0.75\n")
+
+    assert [(row["scored"], row["total"]) for row in reply["results"]] == [(2, 2)]

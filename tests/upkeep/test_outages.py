@@ -13,6 +13,9 @@ from apps.upkeep.logs import NameTheWork
 from tests.installation import family, kill
 from tests.queue.workloads import Corpus, ended, job_of
 from tests.waiting import wait_until
+from translateeval.cli.client import connect
+from translateeval.cli.output import CommandError
+from translateeval.cli.waiting import statistics_replies
 from translateeval.urls import urlpatterns
 
 
@@ -78,14 +81,19 @@ def test_without_postgres_every_address_gives_a_plain_503(restored, visitor):
     assert visitor.get("/results").status_code == 200
 
 
-def test_a_queue_without_a_worker_is_not_ready(restored):
-    with without(restored, "imports"):
+def test_a_queue_without_a_worker_is_not_ready_and_no_command_waits_for_it(restored):
+    with without(restored, "metrics"):
         # In place of the six seconds for which a heartbeat counts.
-        restored.query("DELETE FROM runs_worker WHERE queue = 'imports' RETURNING name")
+        restored.query("DELETE FROM runs_worker WHERE queue = 'metrics' RETURNING name")
         state = readiness(restored)
-        assert (state["ready"], state["workers"]["imports"]) == (False, 0)
+        assert (state["ready"], state["workers"]["metrics"]) == (False, 0)
         probe = restored.launch(module="translateeval.local.probe")
         assert probe.wait() == 1
+        with connect(restored.server.url, restored.server.token) as api:
+            replies = statistics_replies(api, "/health")
+            assert next(replies)["worker"]["status"] == "connected"
+            with pytest.raises(CommandError, match="No worker is running"):
+                next(replies)
 
 
 def test_all_that_is_logged_during_a_task_names_its_job():

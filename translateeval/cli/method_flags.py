@@ -25,7 +25,7 @@ def _address(ctx: click.Context, param: click.Parameter, value: str | None) -> s
     except ValueError:
         sound = False
     if not sound or "@" in value or "?" in value or not value.isprintable():
-        raise click.BadParameter("write it like http://localhost:8000/v1, with no key in it")
+        raise click.BadParameter("write it like http://localhost:8001/v1, with no key in it")
     return value
 
 

@@ -63,6 +63,19 @@ def packed(names: Mapping[Path, str], title: str) -> Iterator[Path]:
         yield path
 
 
+@contextmanager
+def on_disk(path: Path) -> Iterator[Path]:
+    """An ordinary file as it is; a pipe as a copy, since an upload needs a known size."""
+    if path.is_file():
+        yield path
+        return
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, path.name)
+        with path.open("rb") as content, copy.open("wb") as target:
+            shutil.copyfileobj(content, target)
+        yield copy
+
+
 def title_of(path: Path) -> str:
     """The path's last part, also where it is typed as `.`."""
     return path.resolve().name if path.is_dir() else path.name

@@ -9,6 +9,7 @@ from translateeval.cli.client import connect, server_options
 from translateeval.cli.lookup import find_run, find_version
 from translateeval.cli.options import FILE
 from translateeval.cli.output import number, percent, print_json, print_table, progress, say, warn
+from translateeval.cli.packing import on_disk
 from translateeval.cli.waiting import statistics_replies
 
 _SHOWN_DISAGREEMENTS = 5
@@ -62,7 +63,8 @@ def import_(
         if dataset:
             fields["dataset_version_id"] = find_version(api, dataset)["id"]
         given = {name: str(value) for name, value in fields.items() if value is not None}
-        reply = api.upload("/score-imports", file, given)
+        with on_disk(file) as path:
+            reply = api.upload("/score-imports", path, given)
     if as_json:
         print_json(reply)
         return
