@@ -1,9 +1,11 @@
 import threading
 from dataclasses import replace
 
+import pytest
+
 from apps.evaluators.services import revise_evaluator
 from apps.runs.judging.planning import SPAN
-from apps.runs.models import PendingCall
+from apps.runs.models import Caller
 from tests.builders import finished, score, start
 from tests.judges import make_judge, make_prompt, run_of, scores_of
 from tests.scripted_judge import error, verdict
@@ -82,17 +84,45 @@ def test_forced_rescoring_skips_the_cache_and_its_scores_become_the_newest(remot
     assert remote.calls == 2
 
 
-def test_a_running_job_uses_what_another_has_paid_for_meanwhile(remote):
+def held_job(remote, run, judge):
+    """An evaluation whose first call is out, and the event that lets its answer come."""
     release = threading.Event()
     remote.script = [verdict(7, hold=release), verdict(7)]
+    evaluation = start(run, judge)
+    remote.wait_for_calls(1)
+    return evaluation, release
+
+
+def test_jobs_that_run_together_pay_once_for_each_input(remote):
     run = run_of(30)
-    slow = start(run, make_judge(remote, concurrency=1))
-    wait_until(lambda: remote.calls and PendingCall.objects.count() == 30)
-    score(run, make_judge(remote, "fast"))
+    slow, release = held_job(remote, run, make_judge(remote, concurrency=1))
+    fast = start(run, make_judge(remote, "fast"))
+    remote.wait_for_calls(26)
     release.set()
-    [job] = finished(slow)
-    assert job.completed_items == 30
-    assert job.cached_items == 60 - remote.calls >= 26
+    jobs = finished(slow) + finished(fast)
+    assert [job.completed_items for job in jobs] == [30, 30]
+    assert (remote.calls, sum(job.cached_items for job in jobs)) == (30, 30)
+
+
+def test_a_job_makes_the_call_itself_if_the_one_that_it_waited_for_fails(remote):
+    run, release = run_of(1), threading.Event()
+    remote.script = [error(400, code="content_filter", hold=release), verdict(7)]
+    first = start(run, make_judge(remote))
+    remote.wait_for_calls(1)
+    second = start(run, make_judge(remote, "second"))
+    wait_until(lambda: Caller.objects.count() == 2)
+    release.set()
+    assert [job.completed_items for job in finished(first) + finished(second)] == [0, 1]
+
+
+@pytest.mark.parametrize(("policy", "force"), [("strict_revision", False), ("content_model", True)])
+def test_a_job_waits_for_no_verdict_that_it_would_not_reuse(remote, policy, force):
+    run = run_of(1)
+    slow, release = held_job(remote, run, make_judge(remote))
+    [job] = finished(start(run, make_judge(remote, "other", cache_policy=policy), force=force))
+    release.set()
+    finished(slow)
+    assert (job.completed_items, job.cached_items, remote.calls) == (1, 0, 2)
 
 
 def test_scores_that_are_all_at_most_one_are_kept_with_a_warning(remote, api):

@@ -28,6 +28,12 @@ def holding(*name: object, wait: bool = False) -> Iterator[bool]:
                 cursor.execute("SELECT pg_advisory_unlock(%s)", [key])
 
 
+def take_turn(*name: object) -> None:
+    """Waits for the lock, and holds it to the end of the current transaction."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_xact_lock(%s)", [lock_key(*name)])
+
+
 def held_keys() -> set[int]:
     """The `lock_key` of every lock that is held now, by anyone."""
     with connection.cursor() as cursor:

@@ -4,11 +4,12 @@ from collections import deque
 
 from django.db import connection, transaction
 
-from apps.runs.judging.cache import reusable
+from apps.runs.judging.cache import lenders, reusable
 from apps.runs.judging.inputs import stored_inputs
 from apps.runs.judging.recording import lock_if_running, record_hits
 from apps.runs.models import Caller, EvaluatorJob
 from translateeval.core.judge.calls import Call
+from translateeval.web.locks import take_turn
 
 
 class Backlog:
@@ -36,17 +37,22 @@ class Backlog:
 
     @transaction.atomic
     def _claim(self) -> dict[int, bytes]:
-        # The job's lock makes callers claim in turn, so each sees the others' claims.
+        """Passes over a call that another job has claimed: its verdict will be in the cache."""
         if not lock_if_running(self._job):
             return {}
+        # The callers of all jobs claim in turn, so each sees the others' claims.
+        take_turn("claims")
         with connection.cursor() as cursor:
             cursor.execute(
                 """
                 UPDATE runs_pendingcall SET caller = %(caller)s
                 WHERE job_id = %(job)s AND position = ANY(ARRAY(
-                    SELECT position FROM runs_pendingcall
+                    SELECT position FROM runs_pendingcall AS ours
                     WHERE job_id = %(job)s AND position > %(after)s
-                      AND caller <> ALL(ARRAY(SELECT id FROM runs_caller))
+                      AND NOT ARRAY(SELECT id FROM runs_caller) && (caller || ARRAY(
+                          SELECT caller FROM runs_pendingcall
+                          WHERE job_id = ANY(%(lenders)s::uuid[]) AND key = ours.key
+                      ))
                     ORDER BY position LIMIT %(count)s
                 ))
                 RETURNING position, key
@@ -54,6 +60,7 @@ class Backlog:
                 {
                     "job": self._job.pk,
                     "caller": self._caller.pk,
+                    "lenders": lenders(self._job),
                     "after": self._after,
                     "count": 2 * self._caller.limit,
                 },

@@ -4,7 +4,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from apps.evaluators.models import PromptVersion, Revision
-from apps.runs.models import EvaluatorJob
+from apps.runs.models import Caller, EvaluatorJob
 from translateeval.web.tables import fetch_binary
 
 
@@ -42,3 +42,15 @@ def reusable(job: EvaluatorJob, keys: list[bytes]) -> dict[bytes, Cached]:
     if job.dataset_job.evaluation.force_reevaluate:
         return {}
     return newest_verdicts(keys, job.revision, job.prompt_version)
+
+
+def lenders(job: EvaluatorJob) -> list[UUID]:
+    """The other jobs that are making calls now, and whose verdicts this one would reuse."""
+    if job.dataset_job.evaluation.force_reevaluate:
+        return []
+    callers = Caller.objects.exclude(job=job)
+    if not ignores_prompt(job.revision):
+        callers = callers.filter(
+            job__revision=job.revision_id, job__prompt_version=job.prompt_version_id
+        )
+    return list(callers.values_list("job_id", flat=True))

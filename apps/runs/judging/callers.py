@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 from django.conf import settings
-from django.db import Error, connection, transaction
+from django.db import Error, transaction
 
 from apps.runs.models import Caller, EvaluatorJob
-from translateeval.web.locks import held_keys, holding, lock_key
+from translateeval.web.locks import held_keys, holding, lock_key, take_turn
 
 
 @contextmanager
@@ -33,8 +33,7 @@ def take_slots(caller: Caller, *, wanted: int, in_flight: int) -> int:
 
     It gets its fair share as soon as others have given that up, which they do as their calls end.
     """
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(%s)", [lock_key("call slots")])
+    take_turn("call slots")
     caller.wanted = wanted
     callers = [caller if other == caller else other for other in _living_callers()]
     others = [other for other in callers if other != caller]
