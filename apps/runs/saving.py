@@ -12,7 +12,7 @@ from apps.runs.models import EvaluatorJob, Score, ScoreStatus, Status
 from translateeval.web.tables import copy_rows
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def save_scores(job: EvaluatorJob, columns: Mapping[str, Sequence[Any]]) -> bool:
     """Adds rows, given as columns of `Score`, and the job's counts with them.
 

@@ -9,8 +9,8 @@ memory  the calling process's peak memory with no delay, and the same job answer
 
 import asyncio
 import os
+import shutil
 import statistics
-import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
@@ -20,12 +20,9 @@ import django
 import openai
 import psutil
 
-# Before any model is imported: a new data folder, and a global limit that allows 64 calls.
+# Before any model is imported: a new data folder.
 os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
 django.setup()
-os.environ["TRANSLATION_EVAL_WORKER_CONCURRENCY"] = "64"
-
-import shutil  # noqa: E402
 
 from django.conf import settings  # noqa: E402
 from django.utils import timezone  # noqa: E402
@@ -33,12 +30,12 @@ from django.utils import timezone  # noqa: E402
 from apps.runs.evaluations import cancel  # noqa: E402
 from apps.runs.models import EvaluatorJob  # noqa: E402
 from tests.builders import finished, jobs_of, make_run, make_version, start  # noqa: E402
+from tests.installation import Installation, family  # noqa: E402
 from tests.judges import make_judge  # noqa: E402
 from tests.waiting import wait_until  # noqa: E402
 from translateeval.core.judge.client import request_body  # noqa: E402
 from translateeval.core.judge.inputs import JudgeInput  # noqa: E402
 from translateeval.core.records import SampleRecord  # noqa: E402
-from translateeval.local.server import find  # noqa: E402
 
 SOURCE = "Die Fähre legt morgen früh um sechs Uhr ab, sofern sich der Sturm bis dahin gelegt hat."
 REFERENCE = "只要风暴在那之前平息，渡船就会在明天早上六点出发。"
@@ -48,21 +45,10 @@ ROUNDS = 3
 
 
 @contextmanager
-def running(*arguments):
-    process = subprocess.Popen(
-        [sys.executable, "-m", *arguments], stdout=subprocess.PIPE, text=True
-    )
-    try:
-        yield process
-    finally:
-        process.terminate()
-        process.communicate()
-
-
-@contextmanager
-def scripted(delay):
-    with running("tests.scripted_judge", "--delay", str(delay)) as process:
-        yield SimpleNamespace(base_url=process.stdout.readline().strip())
+def scripted(installation, delay):
+    process = installation.launch("--delay", delay, module="tests.scripted_judge")
+    yield SimpleNamespace(base_url=process.stdout.readline().strip())
+    process.terminate()
 
 
 def distinct_run(count):
@@ -74,11 +60,8 @@ def progress(job):
     return EvaluatorJob.objects.values_list("completed_items", flat=True).get(pk=job.pk)
 
 
-def judge_processes(server):
-    """The children of this installation's judge worker."""
-    family = psutil.Process(server.pid).children(recursive=True)
-    workers = [each for each in family if "judges" in " ".join(each.cmdline())]
-    return [each for each in workers if each.parent() in workers]
+def judge_processes(installation):
+    return family(installation.parts()["judges"])[1:]
 
 
 async def bare_rate(judge, count):
@@ -110,8 +93,8 @@ def job_rate(judge, run):
     return (job.total_items - before) / (job.finished_at - began).total_seconds()
 
 
-def rate(server):
-    with scripted(0.2) as remote:
+def rate(installation):
+    with scripted(installation, 0.2) as remote:
         for concurrency in (32, 64):
             judge = make_judge(remote, f"rate {concurrency}", concurrency=concurrency)
             count = concurrency * 5 * SECONDS_A_ROUND
@@ -126,15 +109,15 @@ def rate(server):
             )
 
 
-def resume(server):
-    with scripted(0.2) as remote:
+def resume(installation):
+    with scripted(installation, 0.2) as remote:
         evaluation = start(distinct_run(20_000), make_judge(remote, "resume"), force=True)
         [job] = jobs_of(evaluation)
         wait_until(lambda: progress(job) > 100)
         port = int(remote.base_url.split(":")[2].removesuffix("/v1"))
         [caller] = [
             each
-            for each in judge_processes(server)
+            for each in judge_processes(installation)
             if any(link.raddr and link.raddr.port == port for link in each.net_connections())
         ]
         caller.kill()
@@ -147,11 +130,11 @@ def resume(server):
         finished(evaluation)
 
 
-def memory(server):
-    with scripted(0) as remote:
+def memory(installation):
+    with scripted(installation, 0) as remote:
         for count in (20_000, 200_000):
             judge = make_judge(remote, f"memory {count}", model=str(count), concurrency=64)
-            run, processes = distinct_run(count), judge_processes(server)
+            run, processes = distinct_run(count), judge_processes(installation)
             for way in ("by calls", "from the cache"):
                 [job], peak = jobs_of(start(run, judge)), 0
                 while job.is_active:
@@ -167,10 +150,10 @@ def memory(server):
 def main():
     parts = {part.__name__: part for part in (rate, resume, memory)}
     try:
-        with running("translateeval", "serve", "--port", "0", "--no-browser") as server:
-            wait_until(lambda: find(settings.HOME), "the server", 200)
+        with Installation(settings.HOME.path, WORKER_CONCURRENCY=64) as installation:
+            installation.serve()
             for name in sys.argv[1:] or parts:
-                parts[name](server)
+                parts[name](installation)
     finally:
         shutil.rmtree(settings.HOME.path, ignore_errors=True)
 

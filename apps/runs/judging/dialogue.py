@@ -22,12 +22,8 @@ from translateeval.core.messages import Message
 from translateeval.web.stopping import is_stopping
 
 TICK_SECONDS = 0.25
-# Calls that start together end together, and each then waits for all the others to be read and
-# saved. So they start a few at a time, with a moment for those to be sent.
-STARTED_TOGETHER = 4
-SENDING_SECONDS = 0.006
-# A wider window leaves no processor time for the many small saves that this leads to.
-WIDEST_STAGGERED = 32
+# A round starts some calls, lets all make progress, and saves those that ended in one transaction.
+ROUND_SECONDS = 0.01
 
 
 class Dialogue:
@@ -55,10 +51,9 @@ class Dialogue:
                 on_tick()
                 self._tick()
                 next_tick = time.monotonic() + TICK_SECONDS
-            has_more_room = self._fill_window()
+            self._fill_window()
             if self._window.calls:
-                patience = SENDING_SECONDS if has_more_room else TICK_SECONDS
-                self._record(self._window.collect(patience))
+                self._record(self._window.collect(ROUND_SECONDS))
             elif self._is_done():
                 return
             elif not self._can_claim():
@@ -88,19 +83,18 @@ class Dialogue:
         is_short = len(self._backlog.calls) < self._caller.limit
         return is_short and self._window.is_open and not self._backlog.is_exhausted
 
-    def _fill_window(self) -> bool:
-        """Starts a few calls. True if there may be room for more."""
+    def _fill_window(self) -> None:
         window, backlog = self._window, self._backlog
         if self._can_claim():
             backlog.refill()
         if backlog.calls and not self._affordable:
             self._stop(SPENT)
         room = min(window.limit, self._affordable)
-        for _ in range(STARTED_TOGETHER if window.limit <= WIDEST_STAGGERED else window.limit):
-            if not (window.is_open and backlog.calls and len(window.calls) < room):
-                return False
-            window.start(backlog.calls.popleft())
-        return True
+        # Calls that start together end together, and each then waits for all the others to be
+        # read and saved. Starting only a part of the window in each round keeps them apart.
+        for _ in range(max(6, window.limit // 5)):
+            if window.is_open and backlog.calls and len(window.calls) < room:
+                window.start(backlog.calls.popleft())
 
     def _is_done(self) -> bool:
         """The leader stays while helpers have calls: it takes them over if a helper dies."""

@@ -42,9 +42,8 @@ class Window:
         self.calls[self._loop.create_task(self._make(call))] = call
 
     def collect(self, seconds: float) -> list[tuple[Call, Judged]]:
-        """Runs until a call ends, for at most `seconds`. A call that sent nothing is left out."""
-        first = asyncio.wait(self.calls, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
-        self._loop.run_until_complete(first)
+        """Runs the calls for `seconds`, or until all end. A call that sent nothing is left out."""
+        self._loop.run_until_complete(asyncio.wait(self.calls, timeout=seconds))
         ended = [(self.calls.pop(task), task.result()) for task in list(self.calls) if task.done()]
         return [(call, judged) for call, judged in ended if judged]
 
