@@ -2,7 +2,6 @@
 
 from uuid import UUID
 
-from django.db.models import Prefetch, prefetch_related_objects
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
@@ -11,7 +10,7 @@ from rest_framework.views import APIView
 
 from apps.accounts.roles import current_user
 from apps.results.filters import SentenceQuery, ThresholdQuery
-from apps.results.listing import ResultQuery, result_page
+from apps.results.listing import ResultQuery, result_page_with_evaluations
 from apps.results.sentences import sentence_page
 from apps.results.serializers import (
     ResultHeadSerializer,
@@ -20,24 +19,22 @@ from apps.results.serializers import (
     SummarySerializer,
 )
 from apps.results.summaries import summary_of
-from apps.runs.models import DatasetJob, EvaluatorJob
+from apps.runs.models import EvaluatorJob
 from translateeval.web.paging import page_of
 from translateeval.web.queries import read_query
+
+
+def _job(id: UUID) -> EvaluatorJob:
+    """Without its run and prompt: Postgres takes longer to plan those joins than to read a page."""
+    related = "dataset_job__prediction_set__version__dataset", "revision__evaluator"
+    return get_object_or_404(EvaluatorJob.objects.select_related(*related), pk=id)
 
 
 class Results(APIView):
     @extend_schema(parameters=[ResultQuery], responses=page_of(ResultSerializer))
     def get(self, request: Request) -> Response:
         """Results, each with its figures at the evaluator's default threshold."""
-        page = result_page(read_query(request, ResultQuery))
-        jobs = EvaluatorJob.objects.select_related("revision__evaluator", "prompt_version")
-        dataset_jobs = DatasetJob.objects.select_related("prediction_set__version__dataset")
-        prefetch_related_objects(
-            [job.dataset_job for job in page.items],
-            Prefetch("evaluator_jobs", jobs),
-            Prefetch("evaluation__dataset_jobs", dataset_jobs),
-            Prefetch("evaluation__dataset_jobs__evaluator_jobs", jobs),
-        )
+        page = result_page_with_evaluations(read_query(request, ResultQuery))
         return Response(page_of(ResultSerializer)(page).data)
 
 
@@ -54,8 +51,7 @@ class ResultSummary(APIView):
     def get(self, request: Request, id: UUID) -> Response:
         """Means over scored samples, pass rates over all samples, and corpus scores."""
         query = read_query(request, ThresholdQuery)
-        job = get_object_or_404(EvaluatorJob.objects.in_context(), pk=id)
-        return Response(SummarySerializer(summary_of(job, query.get("threshold"))).data)
+        return Response(SummarySerializer(summary_of(_job(id), query.get("threshold"))).data)
 
 
 class ResultSentences(APIView):
@@ -63,6 +59,5 @@ class ResultSentences(APIView):
     def get(self, request: Request, id: UUID) -> Response:
         """Every sample with its translation and score. Filters and sorting come before paging."""
         query = read_query(request, SentenceQuery)
-        job = get_object_or_404(EvaluatorJob.objects.in_context(), pk=id)
-        page = sentence_page(job, query, current_user(request))
+        page = sentence_page(_job(id), query, current_user(request))
         return Response(page_of(SentenceSerializer)(page).data)

@@ -4,7 +4,8 @@ Both are worked out on arrays of positions. Texts are fetched afterwards, for on
 """
 
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -67,14 +68,14 @@ def select(
     columns = columns_of(job)
     verdicts = _verdicts(job, columns, threshold_for(job, query.get("threshold")))
     texts = Texts(job, is_open=job.version.dataset.shows_references_to(user))
-    matches = np.ones(job.total_items, bool)
-    for condition in (*_conditions(job, columns, verdicts, query), *texts.conditions(query)):
-        matches &= condition
-    positions = np.flatnonzero(matches)
+    conditions = [*_conditions(job, columns, verdicts, query), *texts.conditions(query)]
     if query["sort"] in TEXT_SORTS:
         keys = texts.ranks(query["sort"], query["direction"])
     else:
         keys = _sort_keys(job, columns, verdicts, query)
+    if not conditions:
+        return _sorted_window(keys, window), len(keys)
+    positions = np.flatnonzero(reduce(operator.and_, conditions))
     return positions[_sorted_window(keys[positions], window)], len(positions)
 
 
@@ -118,16 +119,17 @@ def _sort_keys(
     query: Mapping[str, Any],
 ) -> NDArray[np.float64]:
     """A number for each position, such that the smallest comes first and a missing value last."""
-    values: dict[str, NDArray[Any]] = {
-        "id": np.arange(job.total_items),
-        "source_language": language_places(job.version.pk),
-        "score": columns["value"],
-        "status": columns["status"],
-        "verdict": verdicts,
-        "cache_hit": columns["cached"],
+    values: dict[str, Callable[[], NDArray[Any]]] = {
+        "id": lambda: np.arange(job.total_items),
+        "source_language": lambda: language_places(job.version.pk),
+        "score": lambda: columns["value"],
+        "status": lambda: columns["status"],
+        "verdict": lambda: verdicts,
+        "cache_hit": lambda: columns["cached"],
     }
-    keys = values[query["sort"]] * (-1.0 if query["direction"] == "desc" else 1.0)
-    return np.where(np.isnan(keys), np.inf, keys)
+    keys = values[query["sort"]]() * (-1.0 if query["direction"] == "desc" else 1.0)
+    keys[np.isnan(keys)] = np.inf
+    return keys
 
 
 def _sorted_window(keys: NDArray[np.float64], window: slice) -> NDArray[np.intp]:
@@ -135,7 +137,11 @@ def _sorted_window(keys: NDArray[np.float64], window: slice) -> NDArray[np.intp]
     start, stop, _ = window.indices(len(keys))
     if start >= stop:
         return np.empty(0, np.intp)
-    first, last = np.partition(keys, [start, stop - 1])[[start, stop - 1]]
+    # numpy has vector instructions for one place at a time, but not for several.
+    parted = np.partition(keys, start)
+    first = parted[start]
+    parted[start:].partition(stop - 1 - start)
+    last = parted[stop - 1]
     near = np.flatnonzero((keys >= first) & (keys <= last))
     before = np.count_nonzero(keys < first)
     return near[np.argsort(keys[near], kind="stable")][start - before : stop - before]

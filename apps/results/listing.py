@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from django.db.models import Case, F, FloatField, Q, QuerySet, When
+from django.db.models import Case, F, FloatField, Q, When
 from django.db.models.functions import Cast, NullIf
 from rest_framework import serializers
 
-from apps.runs.models import EvaluatorJob, Status
+from apps.runs.models import Evaluation, EvaluatorJob, Status
+from apps.runs.models.evaluations import EvaluatorJobQuerySet
+from apps.runs.serializers import with_jobs
 from apps.runs.status import GROUPS
 from translateeval.web.paging import Page, PageQuery, direction_field, ordered, paginate
 
@@ -42,16 +44,31 @@ class ResultQuery(PageQuery):
 
 
 def result_page(query: Mapping[str, Any]) -> Page[EvaluatorJob]:
+    return paginate(_listed(query).in_context(), query)
+
+
+def result_page_with_evaluations(query: Mapping[str, Any]) -> Page[EvaluatorJob]:
+    """The same page. Each job is one of those loaded with its whole evaluation."""
+    keys = paginate(_listed(query).values_list("pk", "dataset_job__evaluation"), query)
+    evaluations = Evaluation.objects.filter(pk__in={evaluation for _, evaluation in keys.items})
+    jobs = {
+        job.pk: job
+        for evaluation in with_jobs(evaluations)
+        for dataset_job in evaluation.dataset_jobs.all()
+        for job in dataset_job.evaluator_jobs.all()
+    }
+    return Page([jobs[key] for key, _ in keys.items], keys.total, keys.page, keys.page_size)
+
+
+def _listed(query: Mapping[str, Any]) -> EvaluatorJobQuerySet:
     jobs = _matching(query)
     if query["sort"] == "default":
-        jobs = jobs.order_by("-dataset_job__evaluation__created_at", "dataset_job__order", "order")
-    else:
-        jobs = ordered(jobs, SORTS[query["sort"]], query["direction"])
-    return paginate(jobs, query)
+        return jobs.order_by("-dataset_job__evaluation__created_at", "dataset_job__order", "order")
+    return ordered(jobs, SORTS[query["sort"]], query["direction"])
 
 
-def _matching(query: Mapping[str, Any]) -> QuerySet[EvaluatorJob]:
-    jobs = EvaluatorJob.objects.in_context().filter(status__in=GROUPS[query["status_group"]])
+def _matching(query: Mapping[str, Any]) -> EvaluatorJobQuerySet:
+    jobs = EvaluatorJob.objects.filter(status__in=GROUPS[query["status_group"]])
     exact = {
         "dataset_version_id": VERSION,
         "submission_id": RUN,

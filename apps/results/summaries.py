@@ -1,14 +1,15 @@
 """A result's figures at one threshold."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from apps.datasets.arrays import language_places
 from apps.runs.aggregates import ALL_LANGUAGES, corpus_figures
-from apps.runs.arrays import columns_of
+from apps.runs.arrays import columns_of, summary_id_of
 from apps.runs.models import EvaluatorJob, ScoreStatus, Summary
 from translateeval.core.tallies import Tally, macro_mean, macro_pass_rate, micro, tally_groups
 
@@ -45,30 +46,54 @@ def threshold_for(job: EvaluatorJob, given: float | None) -> float:
 
 def summary_of(job: EvaluatorJob, threshold: float | None = None) -> ResultSummary:
     threshold = threshold_for(job, threshold)
-    columns = columns_of(job)
-    scores = np.ascontiguousarray(columns["value"])
-    languages, places = job.version.languages, language_places(job.version.pk)
-    tallies = tally_groups(scores, places, job.scale.passes(scores, threshold))
-    failed, cancelled = (
-        np.bincount(places[columns["status"] == status.value], minlength=len(languages)).tolist()
-        for status in (ScoreStatus.FAILED, ScoreStatus.CANCELLED)
-    )
-    stored = Summary.objects.filter(job=job).values_list("aggregates", flat=True).first() or []
-    signed = corpus_figures(stored)
+    summary_id = summary_id_of(job)
+    fixed = _fixed_figures(job) if summary_id is None else _kept_figures(job, summary_id)
+    passing = language_places(job.version.pk).compress(job.scale.passes(fixed.scores, threshold))
+    passed = np.bincount(passing, minlength=len(fixed.tallies)).tolist()
+    tallies = [replace(tally, passed=n) for tally, n in zip(fixed.tallies, passed, strict=True)]
+    failed, cancelled = fixed.failed, fixed.cancelled
+    signed = corpus_figures(fixed.aggregates)
     corpus = {figure["source_language"]: figure["value"] for figure in signed}
     return ResultSummary(
         job=job,
         threshold=threshold,
-        scores=scores,
+        scores=fixed.scores,
         overall=Figures(
             ALL_LANGUAGES, micro(tallies), sum(failed), sum(cancelled), corpus.get(ALL_LANGUAGES)
         ),
         by_language=[
             Figures(code, tallies[place], failed[place], cancelled[place], corpus.get(code))
-            for place, code in enumerate(languages)
+            for place, code in enumerate(job.version.languages)
         ],
         macro_mean=macro_mean(tallies),
         macro_pass_rate=macro_pass_rate(tallies),
         signature=signed[0]["details"]["signature"] if signed else None,
-        aggregates=stored,
+        aggregates=fixed.aggregates,
     )
+
+
+class _Fixed(NamedTuple):
+    """What no threshold changes."""
+
+    scores: NDArray[np.float64]
+    tallies: list[Tally]
+    failed: list[int]
+    cancelled: list[int]
+    aggregates: list[dict[str, Any]]
+
+
+def _fixed_figures(job: EvaluatorJob) -> _Fixed:
+    columns, places = columns_of(job), language_places(job.version.pk)
+    tallies = tally_groups(columns["value"], places)
+    failed, cancelled = (
+        np.bincount(places[columns["status"] == status.value], minlength=len(tallies)).tolist()
+        for status in (ScoreStatus.FAILED, ScoreStatus.CANCELLED)
+    )
+    stored = Summary.objects.filter(job=job).values_list("aggregates", flat=True).first() or []
+    return _Fixed(columns["value"], tallies, failed, cancelled, stored)
+
+
+@lru_cache(maxsize=4)
+def _kept_figures(job: EvaluatorJob, summary_id: int) -> _Fixed:
+    """The id is part of the key, because a job that is retried gets a new summary."""
+    return _fixed_figures(job)

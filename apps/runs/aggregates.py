@@ -19,7 +19,7 @@ def aggregates(
     job: EvaluatorJob, scores: NDArray[np.float64]
 ) -> tuple[list[dict[str, Any]], float | None]:
     """The API's aggregates, over scored samples only, and the overall corpus score if any."""
-    by_language = tally_groups(scores, language_places(job.version.pk), np.zeros(len(scores), bool))
+    by_language = tally_groups(scores, language_places(job.version.pk))
     groups = [
         (place, language, tally)
         for place, (language, tally) in enumerate(

@@ -18,10 +18,13 @@ _ROW = np.dtype([("position", ">i4"), ("value", ">f8"), ("status", ">i2"), ("cac
 _SPAN = 100_000
 
 
+def summary_id_of(job: EvaluatorJob) -> int | None:
+    return Summary.objects.filter(job=job).values_list("pk", flat=True).first()
+
+
 def columns_of(job: EvaluatorJob) -> NDArray[np.void]:
     """A `COLUMNS` record for each sample: stored for a finished job, else read from its rows."""
-    summary_id = Summary.objects.filter(job=job).values_list("pk", flat=True).first()
-    if summary_id is not None:
+    if (summary_id := summary_id_of(job)) is not None:
         with suppress(LookupError):  # A retry may have removed it just now.
             return _stored_columns(summary_id)
     return read_columns(job, absent=ScoreStatus.QUEUED if job.is_active else ScoreStatus.UNSCORED)

@@ -36,19 +36,16 @@ class Tally:
         return self.scored / self.total
 
 
-def tally_groups(
-    scores: NDArray[np.float64], groups: NDArray[np.integer], passes: NDArray[np.bool_]
-) -> list[Tally]:
-    """A tally for each group. `groups` numbers them from 0, and leaves no number out."""
-    groups = groups.astype(np.intp)
+def tally_groups(scores: NDArray[np.float64], groups: NDArray[np.integer]) -> list[Tally]:
+    """A tally for each group, with none passed. `groups` numbers them from 0, without a gap."""
     is_scored = ~np.isnan(scores)
-    totals, scored, passed, sums = (
+    totals, scored, sums = (
         np.bincount(groups, weights).tolist()
-        for weights in (None, is_scored, passes, np.where(is_scored, scores, 0))
+        for weights in (None, is_scored, np.where(is_scored, scores, 0))
     )
     return [
-        Tally(total, int(count), int(passing), score_sum)
-        for total, count, passing, score_sum in zip(totals, scored, passed, sums, strict=True)
+        Tally(total, int(count), 0, score_sum)
+        for total, count, score_sum in zip(totals, scored, sums, strict=True)
     ]
 
 

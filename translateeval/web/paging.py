@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Generic, TypeVar
 
-from django.db.models import F, Model, QuerySet
+from django.db.models import F, QuerySet
 from django.db.models.expressions import Combinable
 from rest_framework import serializers
 
 Row = TypeVar("Row")
-M = TypeVar("M", bound=Model)
+Rows = TypeVar("Rows", bound=QuerySet[Any, Any])
 
 
 @dataclass(frozen=True)
@@ -45,14 +45,12 @@ def page_slice(query: Mapping[str, Any]) -> slice:
     return slice(start, start + query["page_size"])
 
 
-def paginate(rows: QuerySet[M], query: Mapping[str, Any]) -> Page[M]:
+def paginate(rows: QuerySet[Any, Row], query: Mapping[str, Any]) -> Page[Row]:
     """A page past the end is empty."""
     return Page(list(rows[page_slice(query)]), rows.count(), query["page"], query["page_size"])
 
 
-def ordered(
-    rows: QuerySet[M], key: str | Combinable, direction: str, *, ties: str = "pk"
-) -> QuerySet[M]:
+def ordered(rows: Rows, key: str | Combinable, direction: str, *, ties: str = "pk") -> Rows:
     """Nulls go last in both directions."""
     value: Any = F(key) if isinstance(key, str) else key
     order = value.desc if direction == "desc" else value.asc
