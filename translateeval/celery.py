@@ -1,5 +1,6 @@
 """The Celery application, and the tick that each worker runs beside its tasks."""
 
+import gc
 import logging
 import os
 from contextlib import suppress
@@ -11,7 +12,7 @@ from django.db import DatabaseError, close_old_connections, connection
 from django.utils.module_loading import import_string
 
 from translateeval.local.home import setting
-from translateeval.web.queues import reconcile
+from translateeval.web.queues import JUDGES, reconcile
 from translateeval.web.stalls import Watchdog, session_name
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "translateeval.settings")
@@ -28,6 +29,19 @@ app.autodiscover_tasks()
 @signals.worker_process_init.connect
 def _name_sessions(**_: object) -> None:
     connection.settings_dict["OPTIONS"]["application_name"] = session_name(os.getpid())
+
+
+@signals.worker_process_init.connect
+def _give_way_to_pages(**_: object) -> None:
+    """Judges are left alone: they mostly wait, and a late start of a call is lost time."""
+    if JUDGES not in app.amqp.queues.consume_from:
+        os.nice(10)
+
+
+@signals.worker_process_init.connect
+def _spare_the_collector(**_: object) -> None:
+    """A full collection would otherwise walk all the loaded code, for 0.1 s at a time."""
+    gc.freeze()
 
 
 class Tick(bootsteps.StartStopStep):

@@ -1,3 +1,4 @@
+import gc
 import os
 from importlib import import_module
 
@@ -8,3 +9,5 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "translateeval.settings")
 application = get_wsgi_application()
 # Now, before Gunicorn forks, and not during the first request that each process gets.
 import_module("translateeval.urls")
+# A full collection would otherwise walk all that, and hold up every request for 0.1 s.
+gc.freeze()

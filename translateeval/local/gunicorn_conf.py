@@ -7,6 +7,8 @@ workers = 2
 # never a request.
 worker_class = "gthread"
 threads = 8
+# A kept connection stays with its process, even while that is busy and the other is idle.
+keepalive = 0
 timeout = 120
 graceful_timeout = 10
 limit_request_line = 8190  # Filters live in the URL, and a Chinese character takes nine bytes.

@@ -53,10 +53,12 @@ def _start_time(process: psutil.Process) -> float:
     return process.create_time() - psutil.boot_time()
 
 
-def spawn(command: Sequence[str | Path], *, log: Path | None, **options: Any) -> Process:
+def spawn(
+    command: Sequence[str | Path], *, log: Path | None, own_session: bool = True, **options: Any
+) -> Process:
     """Start a process that writes to `log`, or else to our own output.
 
-    It gets its own session, so Ctrl-C reaches only us and we choose the order of stopping.
+    It leads a process group, so Ctrl-C reaches only us and we choose the order of stopping.
     """
     if log and log.exists() and log.stat().st_size > LOG_BYTES:
         log.replace(log.with_suffix(".log.1"))
@@ -66,7 +68,8 @@ def spawn(command: Sequence[str | Path], *, log: Path | None, **options: Any) ->
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            start_new_session=True,
+            start_new_session=own_session,
+            process_group=None if own_session else 0,
             umask=0o077,
             **options,
         )

@@ -131,7 +131,12 @@ class Supervisor:
             _say(f"'{part.name}' has stopped. Starting it again." + (f" See {log}" if log else ""))
         self._started_at[part.name] = time.monotonic()
         self.running[part.name] = processes.spawn(
-            part.command, log=log, env=self.env, cwd=self.home.run_dir, pass_fds=part.inherited
+            part.command,
+            log=log,
+            own_session=False,  # Linux may weigh `nice` only among the processes of one session.
+            env=self.env,
+            cwd=self.home.run_dir,
+            pass_fds=part.inherited,
         )
         self._record()
 
