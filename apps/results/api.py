@@ -35,7 +35,7 @@ class Results(APIView):
     def get(self, request: Request) -> Response:
         """Results, each with its figures at the evaluator's default threshold."""
         page = result_page_with_evaluations(read_query(request, ResultQuery))
-        return Response(page_of(ResultSerializer)(page).data)
+        return Response(page_of(ResultSerializer)(page, context={"user": request.user}).data)
 
 
 class ResultHead(APIView):
@@ -43,7 +43,7 @@ class ResultHead(APIView):
     def get(self, request: Request, id: UUID) -> Response:
         """What a result is of: its evaluation, dataset version and evaluator."""
         job = get_object_or_404(EvaluatorJob.objects.in_context(), pk=id)
-        return Response(ResultHeadSerializer(job).data)
+        return Response(ResultHeadSerializer(job, context={"user": request.user}).data)
 
 
 class ResultSummary(APIView):

@@ -10,7 +10,7 @@ from apps.datasets.models import Sample
 from apps.results.filters import select
 from apps.runs.flags import flag_names
 from apps.runs.models import EvaluatorJob, Prediction, Score, ScoreStatus
-from translateeval.core.messages import Message
+from apps.runs.queue.errors import error_for
 from translateeval.web.paging import Page, page_slice
 
 
@@ -81,7 +81,8 @@ def sentences_at(job: EvaluatorJob, positions: Iterable[Any], user: User) -> lis
             sample = copy(whole)
             sample.reference, sample.extra_references = "", []
             score.reason = score.raw_reply = ""
-            score.error = score.error and Message("%(cause)s", cause=score.cause).to_json()
+            error = error_for(user, job, score.error)
+            score.error = error and error.to_json()
         sentences.append(
             Sentence(job, sample, predictions[position], score, origin, is_redacted, whole)
         )

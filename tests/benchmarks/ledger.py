@@ -13,14 +13,14 @@ import tempfile
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from itertools import combinations, islice
 from pathlib import Path
 from statistics import median, quantiles
 
 import sacrebleu
 
 from tests.benchmarks.driver import Driver, MemoryWatch, job_of, seconds
-from tests.benchmarks.workload import Workload
+from tests.benchmarks.workload import Workload, translations_in
 from tests.installation import Installation, family
 from tests.scripted_judge import ScriptedJudge
 from tests.waiting import wait_until
@@ -29,6 +29,7 @@ from translateeval.core.judge.inputs import JudgeInput
 BLEU = "SacreBLEU 中文"
 BASELINE_PAIRS = 20_000
 READERS = 10
+READING_SECONDS = 30
 
 
 class Benchmark:
@@ -77,7 +78,7 @@ class Benchmark:
         self.report_ms("Results list, API", "/api/results/page", [{"page": n} for n in range(1, 9)])
         self.report_ms("Results list, page", "/results", [{"sort": "micro_mean"}] * 7)
         self.workers(runs[0]["submission_id"])
-        self.crowd(jobs[0], dataset)
+        self.crowd(runs[0], dataset)
         for part, peak in self.memory.peaks.items():
             self.report(f"Peak memory so far, {part}", f"{peak} MB")
 
@@ -89,12 +90,13 @@ class Benchmark:
         return datasets[0]
 
     def scoring(self, dataset):
-        files = (self.predictions(seed) for seed in range(1, 1 + max(2, self.repeats)))
+        files = [self.predictions(seed) for seed in range(1, 1 + max(2, self.repeats))]
+        self.first_file = files[0]
         timed = [seconds(self.user.submit, file, dataset, self.bleu) for file in files]
         ours = median(took for took, _ in timed)
         # At its own pace the whole baseline would take minutes, so an even share of it is timed.
         stride = max(1, self.workload.size // BASELINE_PAIRS)
-        every = zip(self.workload.translations(1), self.workload.samples(), strict=True)
+        every = zip(translations_in(self.first_file), self.workload.samples(), strict=True)
         pairs = list(islice(every, 0, None, stride))
         bleu = sacrebleu.BLEU(tokenize="zh", effective_order=True)
         bare = seconds(lambda: [bleu.sentence_score(text, s[3:]) for text, s in pairs])[0] * stride
@@ -122,11 +124,15 @@ class Benchmark:
         wait_until(lambda: not self.installation.query(locks), "idle workers", 600)
 
     def comparison(self, jobs):
-        body = {"evaluator_job_ids": jobs[:2], "threshold": 20}
-        took, _ = seconds(self.user.post, "/api/results/compare", body)
-        self.report("First comparison matrix", f"{1000 * took:.0f} ms")
-        while not self.user.post("/api/results/compare", {**body, "wait": 20})["ready"]:
-            pass  # Its significance tests would otherwise run during the next measurements.
+        matrices, tests = [], []
+        for pair in islice(combinations(jobs, 2), self.repeats):
+            body, began = {"evaluator_job_ids": pair, "threshold": 20}, time.perf_counter()
+            matrices.append(seconds(self.user.post, "/api/results/compare", body)[0])
+            while not self.user.post("/api/results/compare", {**body, "wait": 20})["ready"]:
+                pass
+            tests.append(time.perf_counter() - began)
+        self.report("First comparison matrix", f"{1000 * median(matrices):.0f} ms")
+        self.report("All its significance tests", f"{median(tests):.1f} s")
 
     def workers(self, run_id):
         """With the server's own metric workers paused, adds single ones."""
@@ -153,7 +159,7 @@ class Benchmark:
         """Fills the cache directly, with heavily tied scores: asking for them would take hours."""
         columns = "key, job_id, score, reason, input_tokens, output_tokens"
         rng = random.Random(0)
-        every = zip(self.workload.samples(), self.workload.translations(1), strict=True)
+        every = zip(self.workload.samples(), translations_in(self.first_file), strict=True)
         with (
             self.installation.connect() as connection,
             connection.cursor().copy(f"COPY runs_judgement ({columns}) FROM STDIN") as copy,
@@ -172,14 +178,17 @@ class Benchmark:
         self.report("Judge job from the cache", f"{rate:,.0f} samples/s")
         return job_of(timed[0][1])
 
-    def crowd(self, job, dataset):
-        """Each reader asks again as soon as it has its answer."""
-        route, last = f"/api/evaluator-jobs/{job}", self.workload.size // 50
+    def crowd(self, run, dataset):
+        """A job and an import start together. Each reader asks again as soon as it is answered."""
+        route, last = f"/api/evaluator-jobs/{job_of(run)}", self.workload.size // 50
         file = self.predictions(9)
+        readers = [Driver(self.installation.server) for _ in range(READERS)]
+        evaluation = self.user.evaluate(run["submission_id"], self.bleu)
+        end = time.monotonic() + READING_SECONDS
 
         def read(seed):
-            user, rng, times = Driver(self.installation.server), random.Random(seed), []
-            while not work.done():
+            rng, times = random.Random(seed), []
+            while time.monotonic() < end and not submission.done():
                 path, query = rng.choice(
                     [
                         (f"{route}/summary", {"threshold": rng.randrange(100)}),
@@ -187,15 +196,17 @@ class Benchmark:
                         ("/api/results/page", {"page": rng.randint(1, 20)}),
                     ]
                 )
-                times.append(seconds(user.get, path, **query)[0])
+                times.append(seconds(readers[seed].get, path, **query)[0])
             return times
 
         with ThreadPoolExecutor(READERS + 1) as pool:
-            work = pool.submit(self.user.submit, file, dataset, self.bleu)
+            submission = pool.submit(self.user.submit, file, dataset, self.bleu)
             times = [took for some in pool.map(read, range(READERS)) for took in some]
-        work.result()
+        submission.result()
+        self.user.finished(evaluation)
         p95 = quantiles(times, n=20)[-1]
-        self.report("Ten readers during an import and a job, p95", f"{1000 * p95:.0f} ms")
+        figure = f"{1000 * median(times):.0f} / {1000 * p95:.0f} ms"
+        self.report("Ten readers during an import and a job, median / p95", figure)
 
 
 def main():

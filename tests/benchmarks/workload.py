@@ -55,6 +55,11 @@ class Workload:
         return _write(path, ({"sample_id": s[0], "translation_zh": text} for s, text in pairs))
 
 
+def translations_in(path):
+    with path.open(encoding="utf-8") as file:
+        yield from (json.loads(line)["translation_zh"] for line in file)
+
+
 def _write(path, rows):
     with path.open("w", encoding="utf-8") as file:
         file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)

@@ -33,8 +33,9 @@ def test_only_administrators_read_a_servers_words_if_references_are_hidden(
         return {address for address, reply in replies.items() if text in reply.text}
 
     editor, _ = make_user(Role.EDITOR)
-    assert len(showing(QUOTE, editor)) >= quoting
+    shown_at_first = showing(QUOTE, editor)
+    assert len(shown_at_first) >= quoting
     Dataset.objects.update(hides_references=True)
     assert showing(QUOTE, editor) == set()
     assert "/queue" in showing(f"HTTP {status}: (only administrators see", editor)
-    assert showing(QUOTE, owner) >= {"/queue", f"/api/evaluator-jobs/{job.pk}/failures"}
+    assert showing(QUOTE, owner) == shown_at_first

@@ -15,7 +15,7 @@ from django.conf import settings
 from django.db import transaction
 from kombu.exceptions import OperationalError
 
-IMPORTS, METRICS, JUDGES = QUEUES = ("imports", "metrics", "judges")
+IMPORTS, METRICS, JUDGES = "imports", "metrics", "judges"
 
 logger = logging.getLogger(__name__)
 
