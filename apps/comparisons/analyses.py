@@ -15,6 +15,7 @@ from apps.comparisons.measures import (
     rows_of,
     scored_by_all,
     scorer_of,
+    scores_on,
 )
 from apps.comparisons.samples import reference_clusters
 from translateeval.core.statistics import (
@@ -81,11 +82,11 @@ def estimates(
 def macro_interval(jobs: Jobs) -> list[Interval]:
     """The interval of one job's macro mean, if it has one."""
     [job] = jobs
-    positions = np.flatnonzero(scored_by_all(jobs))
+    is_scored = scored_by_all(jobs)
     bounds = macro_mean_interval(
-        rows_of(job, Measure.MEAN, None, job.version, positions)[:, 0],
-        groups_of(job.version, LANGUAGE).places[positions],
-        reference_clusters(job.version)[positions],
+        scores_on(job, job.version)[is_scored],
+        groups_of(job.version, LANGUAGE).places[is_scored],
+        reference_clusters(job.version)[is_scored],
     )
     return [bounds] if bounds else []
 

@@ -30,7 +30,7 @@ def columns_of(job: EvaluatorJob) -> NDArray[np.void]:
     return read_columns(job, absent=ScoreStatus.QUEUED if job.is_active else ScoreStatus.UNSCORED)
 
 
-@lru_cache(maxsize=6)
+@lru_cache(maxsize=4)
 def _stored_columns(summary_id: int) -> NDArray[np.void]:
     rows = fetch_binary("SELECT columns FROM runs_summary WHERE id = %s", [summary_id])
     return np.frombuffer(rows[0][0], COLUMNS)

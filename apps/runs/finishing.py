@@ -13,7 +13,7 @@ from apps.runs.arrays import read_columns
 from apps.runs.models import EvaluatorJob, PendingCall, Score, ScoreStatus, Status, Summary
 from apps.runs.status import final_status, lock_evaluation, update_parents
 from translateeval.core.messages import Message
-from translateeval.web.tables import analyse
+from translateeval.web.tables import analyse, copy_rows
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +52,9 @@ def summarise(job: EvaluatorJob) -> None:
     job.score_sum = math.fsum(values)
     figures, job.corpus_score = aggregates(job, columns["value"])
     Summary.objects.filter(job=job).delete()
-    Summary.objects.create(job=job, columns=columns.tobytes(), aggregates=figures)
+    # The ORM would send the array as text, which takes eight times its size in memory.
+    types = {"job_id": "uuid", "columns": "bytea", "aggregates": "jsonb"}
+    copy_rows(Summary, types, [(job.pk, columns.tobytes(), figures)])
 
 
 def _close_the_rest(job: EvaluatorJob, status: ScoreStatus, error: Message | None) -> None:

@@ -44,10 +44,12 @@ def macro_mean_interval(
     """The bootstrap interval of the mean of the languages' means."""
     if not len(values):
         return None
-    weights, residuals = _within(values, languages)
+    weights, centred = _within(values, languages)
     # The languages are fixed, so how far they lie apart must not count as noise.
-    centred = residuals + weights @ values
-    return interval(np.column_stack([centred * weights, weights]), mean_score, clusters)
+    centred += weights @ values
+    rows = np.column_stack([centred * weights, weights])
+    del weights, centred
+    return interval(rows, mean_score, clusters)
 
 
 def rate_interval(

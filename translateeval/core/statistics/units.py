@@ -45,15 +45,17 @@ class Units:
 
     @classmethod
     def of(cls, samples: int, clusters: NDArray | None) -> "Units":
-        """Without `clusters`, each sample stands alone."""
+        """`clusters` are numbers from 0. Without them, each sample stands alone."""
         if clusters is None:
             index, count = np.arange(samples), samples
         else:
-            distinct, index = np.unique(clusters, return_inverse=True)
-            count = len(distinct)
+            # Asking `np.unique` for the index would take three times the memory.
+            distinct = np.flatnonzero(np.bincount(clusters))
+            index, count = np.searchsorted(distinct, clusters), len(distinct)
         if count <= MAX_UNITS:
             return cls(index, count)
-        dealt = np.random.default_rng(SEED).permutation(count) % MAX_UNITS
+        dealt = np.random.default_rng(SEED).permutation(count)
+        dealt %= MAX_UNITS
         return cls(dealt[index], MAX_UNITS)
 
     def pool(self, statistics: NDArray) -> NDArray:
