@@ -40,7 +40,8 @@ if _public.scheme == "https":
     # Health checks and the server's own command line reach the API without the proxy.
     SECURE_REDIRECT_EXEMPT = ["^api/"]
     SECURE_HSTS_SECONDS = 180 * 24 * 3600
-    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    # HSTS for subdomains, and in browsers' preload lists, is for the domain's owner to choose.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 INSTALLED_APPS = [
     "translateeval.web",

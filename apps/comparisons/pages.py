@@ -1,6 +1,7 @@
 """The pages that compare results and evaluators."""
 
 from typing import Any
+from urllib.parse import urlencode
 from uuid import UUID
 
 from django.contrib import messages
@@ -36,6 +37,9 @@ OFFERED = 100
 def comparison(request: HttpRequest) -> HttpResponse:
     query = read_query(request, queries.ComparePageQuery)
     jobs = find_results(query["job"], query.get("evaluator"), query.get("dataset_key"))
+    if "oldest_first" in request.GET:
+        jobs.sort(key=lambda job: (job.run.created_at, job.created_at))
+        return redirect(f"{request.path}?{urlencode([('job', job.pk) for job in jobs])}")
     context: dict[str, Any] = {"query": query, "jobs": jobs, "offered": _offered(jobs)}
     if len(jobs) < 2:
         return render(request, "comparisons/choose.html", context)

@@ -24,6 +24,14 @@ def test_from_choosing_two_runs_to_the_sentences_behind_a_loss(page, rivals):
     expect(page.locator("#pairs")).to_contain_text("0 better, 0 worse, 30 tied")
 
 
+def test_of_the_results_ticked_in_the_list_the_oldest_run_is_the_baseline(page, rivals):
+    page.goto("/results")
+    for name in ("next", "base"):
+        page.get_by_label(f"Compare: {name},").check()
+    page.get_by_role("button", name="Compare the ticked results").click()
+    expect(page.locator(".verdicts")).to_contain_text("worse in 1 (Lao)")
+
+
 def test_a_results_page_gains_intervals_flags_and_breakdowns(page, rivals):
     texts = ["<think></think><b>好</b>", *translations(rivals.samples)[1:]]
     job = score(make_run(rivals.baseline.version, texts))

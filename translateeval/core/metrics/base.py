@@ -10,6 +10,8 @@ PERFECT = 100.0
 
 
 class Metric(Protocol):
+    """Two results are tested against each other only if their metrics are equal (`==`)."""
+
     @property
     def width(self) -> int:
         """How many statistics a sentence has."""
