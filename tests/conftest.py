@@ -31,7 +31,20 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 expect.set_options(timeout=20_000)
 
+LONGEST = {"local", "metrics", "product", "queue", "upkeep"}
 KEPT_TABLES = {"django_migrations", "django_content_type", "auth_permission", "runs_worker"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A process takes a whole file, or all of upkeep, whose files share two installations.
+
+    The long ones go first, so that no process is left alone with one at the end.
+    """
+    items.sort(key=lambda item: item.path.parent.name not in LONGEST)
+    for item in items:
+        area = item.path.parent.name
+        item.add_marker(pytest.mark.xdist_group(area if area == "upkeep" else item.module.__name__))
 
 
 def pytest_unconfigure():
