@@ -6,7 +6,6 @@ from itertools import repeat
 from typing import Any
 
 from django.db import connection, transaction
-from django.db.models import F
 
 from apps.runs.models import EvaluatorJob, Score, ScoreStatus, Status
 from translateeval.web.tables import copy_rows
@@ -22,14 +21,26 @@ def save_scores(job: EvaluatorJob, columns: Mapping[str, Sequence[Any]]) -> bool
     """
     values = [value for value in columns["value"] if value is not None]
     passed = job.scale.passes(values, job.revision.default_threshold)
-    is_running = EvaluatorJob.objects.filter(pk=job.pk, status=Status.RUNNING).update(
-        completed_items=F("completed_items") + len(values),
-        cached_items=F("cached_items") + sum(columns.get("cached", ())),
-        failed_items=F("failed_items") + columns["status"].count(ScoreStatus.FAILED),
-        passed_items=F("passed_items") + int(passed.sum()),
-        score_sum=F("score_sum") + math.fsum(values),
-        fruitless_starts=0,
-    )
+    with connection.cursor() as cursor:
+        # The ORM takes longer to word this than Postgres to run it, many times a second.
+        cursor.execute(
+            """
+            UPDATE runs_evaluatorjob SET completed_items = completed_items + %s,
+                cached_items = cached_items + %s, failed_items = failed_items + %s,
+                passed_items = passed_items + %s, score_sum = score_sum + %s, fruitless_starts = 0
+            WHERE id = %s AND status = %s
+            """,
+            [
+                len(values),
+                sum(columns.get("cached", ())),
+                columns["status"].count(ScoreStatus.FAILED),
+                int(passed.sum()),
+                math.fsum(values),
+                job.pk,
+                Status.RUNNING.value,
+            ],
+        )
+        is_running = cursor.rowcount
     if is_running:
         types = {name: _type_of(name) for name in ("job_id", *columns)}
         copy_rows(Score, types, zip(repeat(job.pk), *columns.values()))

@@ -4,7 +4,7 @@
 
 rate    calls a second at 200 ms a reply, beside a bare loop of the openai package
 resume  seconds from killing the calling process to the next saved score
-memory  the calling process's peak memory with no delay, and the same job answered from the cache
+memory  the calling process's peak memory with no delay in the server
 """
 
 import asyncio
@@ -13,12 +13,11 @@ import shutil
 import statistics
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import django
 import openai
-import psutil
 
 # Before any model is imported: a new data folder.
 os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
@@ -135,16 +134,14 @@ def memory(installation):
         for count in (20_000, 200_000):
             judge = make_judge(remote, f"memory {count}", model=str(count), concurrency=64)
             run, processes = distinct_run(count), judge_processes(installation)
-            for way in ("by calls", "from the cache"):
-                [job], peak = jobs_of(start(run, judge)), 0
-                while job.is_active:
-                    time.sleep(0.1)
-                    job.refresh_from_db()
-                    with suppress(psutil.NoSuchProcess):
-                        peak = max(peak, *(each.memory_info().rss for each in processes))
-                assert job.status == "completed"
-                speed = count / (job.finished_at - job.started_at).total_seconds()
-                print(f"{count:,} samples {way}: {speed:,.0f} a second, peak {peak >> 20} MB")
+            [job], peak = jobs_of(start(run, judge)), 0
+            while job.is_active:
+                time.sleep(0.1)
+                job.refresh_from_db()
+                peak = max(peak, *(each.memory_info().rss for each in processes))
+            assert (job.status, job.cached_items) == ("completed", 0)
+            speed = count / (job.finished_at - job.started_at).total_seconds()
+            print(f"{count:,} samples: {speed:,.0f} a second, peak {peak >> 20} MB")
 
 
 def main():

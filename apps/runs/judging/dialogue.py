@@ -23,7 +23,7 @@ from translateeval.web.stopping import is_stopping
 
 TICK_SECONDS = 0.25
 # A round starts some calls, lets all make progress, and saves those that ended in one transaction.
-ROUND_SECONDS = 0.01
+ROUND_SECONDS = 0.005
 
 
 class Dialogue:

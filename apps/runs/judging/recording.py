@@ -1,6 +1,5 @@
 """Writes a judge's outcomes: scores, the cache and the usage change together or not at all."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -8,7 +7,8 @@ from uuid import UUID
 from django.db import connection, transaction
 
 from apps.runs.judging.cache import Cached
-from apps.runs.models import BLANK, EvaluatorJob, Judgement, ScoreStatus, Status, Usage
+from apps.runs.judging.usage import count_calls, count_reuse
+from apps.runs.models import BLANK, EvaluatorJob, Judgement, ScoreStatus, Status
 from apps.runs.saving import save_scores
 from translateeval.core.judge.calls import Call, Judged
 from translateeval.core.judge.failures import Action, Failure
@@ -56,10 +56,7 @@ def record_without_calls(
     """Scores samples, given by position, that need no call. The job must be locked and running."""
     rows = [_Row(position, SCORE_MIN, cause=BLANK) for position in blank]
     rows += [_Row(at, hit.score, hit.reason, True, hit.origin_id) for at, hit in reused.items()]
-    if reused:
-        usage = Usage.objects.get(job=job)
-        _note_reuse(usage, list(reused.values()))
-        usage.save()
+    count_reuse(job, list(reused.values()))
     _save(job, rows)
 
 
@@ -76,25 +73,23 @@ def record_hits(job: EvaluatorJob, hits: Mapping[int, Cached]) -> None:
 def record_calls(job: EvaluatorJob, ended: Sequence[tuple[Call, Judged]]) -> None:
     """What was paid for is cached and counted even if the job was cancelled meanwhile."""
     is_running = lock_if_running(job)
-    usage = Usage.objects.get(job=job)
-    verdicts = []
-    for call, judged in ended:
-        usage.calls += judged.attempts
-        usage.input_tokens += judged.tokens.input
-        usage.output_tokens += judged.tokens.output
-        usage.is_estimated |= judged.tokens_estimated
-        if isinstance(judged.outcome, Verdict):
-            verdicts.append((call.key, *_as_cached(job, judged.outcome, judged)))
-            usage.verdicts += 1
-            usage.highest_score = max(usage.highest_score or 0, judged.outcome.score)
-    copy_rows(Judgement, _JUDGEMENT_COLUMNS, verdicts)
+    count_calls(job, [judged for _, judged in ended])
+    verdicts = {
+        call: _as_cached(job, judged.outcome, judged)
+        for call, judged in ended
+        if isinstance(judged.outcome, Verdict)
+    }
+    copy_rows(Judgement, _JUDGEMENT_COLUMNS, [(call.key, *hit) for call, hit in verdicts.items()])
     if is_running:
-        final = {call.position: judged for call, judged in ended if _is_final(judged)}
-        rows = []
+        final = {call.position: (call, judged) for call, judged in ended if _is_final(judged)}
+        rows, repeats = [], []
         for first, positions in _settle(job, list(final)).items():
-            rows += _rows(job, usage, final[first], positions)
+            call, judged = final[first]
+            rows += _rows(job, judged, positions)
+            if call in verdicts:
+                repeats += [verdicts[call]] * (len(positions) - 1)
+        count_reuse(job, repeats)
         _save(job, rows)
-    usage.save()
 
 
 def mark_running(job: EvaluatorJob, positions: list[int]) -> None:
@@ -131,14 +126,13 @@ def _settle(job: EvaluatorJob, firsts: list[int]) -> dict[int, list[int]]:
         return dict(cursor.fetchall())
 
 
-def _rows(job: EvaluatorJob, usage: Usage, judged: Judged, positions: list[int]) -> list[_Row]:
+def _rows(job: EvaluatorJob, judged: Judged, positions: list[int]) -> list[_Row]:
     """The call's own sample, then those with the same input."""
     first, *others = positions
     outcome = judged.outcome
     if isinstance(outcome, Verdict):
         row = _Row(first, outcome.score, outcome.reason)
         copy = row._replace(cached=True, origin_id=job.pk)
-        _note_reuse(usage, [_as_cached(job, outcome, judged)] * len(others))
     else:
         copy = _Row(first, None, status=ScoreStatus.FAILED.value, cause=outcome.cause.value)
         row = copy = copy._replace(error=outcome.message.to_json(), raw_reply=judged.raw_reply)
@@ -151,16 +145,6 @@ def _rows(job: EvaluatorJob, usage: Usage, judged: Judged, positions: list[int])
 
 def _as_cached(job: EvaluatorJob, verdict: Verdict, judged: Judged) -> Cached:
     return Cached(job.pk, verdict.score, verdict.reason, judged.tokens.input, judged.tokens.output)
-
-
-def _note_reuse(usage: Usage, hits: Sequence[Cached]) -> None:
-    if not hits:
-        return
-    usage.saved_input_tokens += sum(hit.input_tokens for hit in hits)
-    usage.saved_output_tokens += sum(hit.output_tokens for hit in hits)
-    usage.highest_score = max(usage.highest_score or 0, *(hit.score for hit in hits))
-    for origin_id, count in Counter(hit.origin_id for hit in hits).items():
-        usage.origins[str(origin_id)] = usage.origins.get(str(origin_id), 0) + count
 
 
 def _save(job: EvaluatorJob, rows: list[_Row]) -> None:
