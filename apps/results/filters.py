@@ -127,7 +127,8 @@ def _sort_keys(
         "verdict": lambda: verdicts,
         "cache_hit": lambda: columns["cached"],
     }
-    keys = values[query["sort"]]() * (-1.0 if query["direction"] == "desc" else 1.0)
+    sign = -1.0 if query["direction"] == "desc" else 1.0
+    keys: NDArray[np.float64] = values[query["sort"]]() * sign
     keys[np.isnan(keys)] = np.inf
     return keys
 

@@ -26,6 +26,13 @@ class WorkSerializer(serializers.Serializer):
     failed_items = serializers.IntegerField(source="counts.failed_items")
     cancelled_items = serializers.IntegerField(source="counts.cancelled_items")
 
+    def to_representation(self, instance: Any) -> Any:
+        """Once for each reply: every result in a list carries its whole evaluation."""
+        shown, key = self.context.setdefault("shown", {}), (type(self), instance.pk)
+        if key not in shown:
+            shown[key] = super().to_representation(instance)
+        return shown[key]
+
 
 class EvaluatorJobSerializer(WorkSerializer):
     # Without a `user` in the context, `error` is worded for a reader who is no administrator.

@@ -47,7 +47,7 @@ def environment(home: Home, **settings: str) -> dict[str, str]:
     settings |= {"HOME": str(home.path), "IMPORT_DIR": str(home.import_dir)}
     return {
         "OPENBLAS_NUM_THREADS": "1",  # There is a process per core already.
-        "MALLOC_ARENA_MAX": "1",  # Each thread would otherwise keep the memory of its largest arrays.
+        "MALLOC_ARENA_MAX": "1",  # Or each thread keeps the memory of its largest arrays.
         **os.environ,
         **{f"TRANSLATION_EVAL_{name}": value for name, value in settings.items()},
         "DJANGO_SETTINGS_MODULE": "translateeval.settings",
