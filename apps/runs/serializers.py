@@ -1,5 +1,7 @@
 """Evaluations and their jobs, as the API shows them."""
 
+from typing import Any
+
 from django.db.models import Prefetch, QuerySet
 from rest_framework import serializers
 
