@@ -1,4 +1,4 @@
-"""A user of a running installation, over HTTP, and a watch on that installation's memory."""
+"""A user of a running installation, over HTTP, and watches on its memory and processors."""
 
 import statistics
 import threading
@@ -8,6 +8,7 @@ from contextlib import suppress
 import httpx
 import psutil
 
+from tests.installation import family
 from tests.waiting import wait_until
 
 
@@ -107,3 +108,32 @@ def _peak_megabytes(process):
     """Linux keeps the high-water mark, so a peak between two looks is not missed."""
     with open(f"/proc/{process.pid}/status") as status:  # noqa: PTH123
         return int(status.read().split("VmHWM:")[1].split()[0]) // 1024
+
+
+class CoreWatch:
+    """Where the machine's processor time has gone since this was made."""
+
+    def __init__(self, parts):
+        self._parts = parts
+        self._before = self._spent()
+
+    def shares(self):
+        """A fraction for each list of process ids in `parts`, then for "other" and "idle"."""
+        spent = {name: now - self._before[name] for name, now in self._spent().items()}
+        whole = sum(spent.values())
+        return {name: some / whole for name, some in spent.items()}
+
+    def _spent(self):
+        spent = {name: sum(map(_core_seconds, pids)) for name, pids in self._parts.items()}
+        machine = psutil.cpu_times()
+        idle = machine.idle + machine.iowait
+        return {**spent, "other": sum(machine) - idle - sum(spent.values()), "idle": idle}
+
+
+def _core_seconds(pid):
+    """User and system time of a process and its descendants, those that have ended too."""
+    spent = 0
+    for process in family(pid):
+        with suppress(psutil.NoSuchProcess):
+            spent += sum(process.cpu_times()[:4])
+    return spent

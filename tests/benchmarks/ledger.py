@@ -19,7 +19,7 @@ from statistics import median, quantiles
 
 import sacrebleu
 
-from tests.benchmarks.driver import Driver, MemoryWatch, job_of, seconds
+from tests.benchmarks.driver import CoreWatch, Driver, MemoryWatch, job_of, seconds
 from tests.benchmarks.workload import Workload, translations_in
 from tests.installation import Installation, family
 from tests.scripted_judge import ScriptedJudge
@@ -136,7 +136,8 @@ class Benchmark:
 
     def workers(self, run_id):
         """With the server's own metric workers paused, adds single ones."""
-        paused, added, times = family(self.installation.parts()["metrics"]), [], []
+        parts = self.installation.parts()
+        paused, added, times, shares = family(parts["metrics"]), [], [], []
         for process in paused:
             process.suspend()
         try:
@@ -144,8 +145,11 @@ class Benchmark:
                 command = "worker", "--queue=metrics", "--concurrency=1"
                 added.append(self.installation.launch(*command, stderr=subprocess.DEVNULL))
                 time.sleep(10)
+                workers = [worker.pid for worker in added]
+                cores = CoreWatch({"workers": workers, "Postgres": [parts["postgres"]]})
                 started = (self.user.evaluate(run_id, self.bleu) for _ in range(self.repeats))
                 times.append(median(seconds(self.user.finished, each)[0] for each in started))
+                shares.append(cores.shares())
         finally:
             for process in paused:
                 process.resume()
@@ -154,6 +158,9 @@ class Benchmark:
         one, two = times
         self.report("BLEU job, one worker", f"{one:.1f} s")
         self.report("BLEU job, two workers", f"{two:.1f} s ({one / two:.2f}×)")
+        for count, share in zip(("one worker", "two workers"), shares, strict=True):
+            figure = " / ".join(f"{100 * some:.0f}" for some in share.values())
+            self.report(f"Cores with {count}: {' / '.join(share)}", f"{figure} %")
 
     def cached_judge(self, run_id):
         """Fills the cache directly, with heavily tied scores: asking for them would take hours."""
