@@ -22,8 +22,8 @@ SIZE = 3 * SPAN + 100
 def composed(tmp_path_factory):
     with Composed(tmp_path_factory.mktemp("compose")) as composed:
         composed.start()
-        composed.workers = [composed.add_worker(name, "--concurrency", "1") for name in "ab"]
-        wait_for_workers(composed.web, imports=1, metrics=3, judges=3)
+        composed.worker = composed.add_worker("a", "--concurrency", "1")
+        wait_for_workers(composed.web, imports=1, metrics=2, judges=2)
         yield composed
 
 
@@ -57,7 +57,7 @@ def test_the_image_is_built_from_all_that_the_wheel_needs_and_does_not_run_as_ro
 
 
 def test_every_service_is_healthy_and_the_doctor_agrees(composed):
-    assert all(map(composed.is_healthy, [composed.web, *composed.workers]))
+    assert all(map(composed.is_healthy, [composed.web, composed.worker]))
     assert not composed.is_healthy(composed.installation("worker", "never-started"))
     report = json.loads(composed.web.run("doctor", "--json").stdout)
     assert {c["check"] for c in report["checks"] if c["status"] != "ok"} <= {"disk", "sandbox"}
@@ -81,7 +81,7 @@ def test_an_external_database_is_backed_up_and_restored_from_a_pipe(composed, tm
 
 
 def test_one_job_spreads_over_workers_with_separate_folders_and_outlives_one(composed):
-    web, (victim, survivor) = composed.web, composed.workers
+    web, victim = composed.web, composed.worker
     corpus = Corpus(web, SIZE)
     supervisor = psutil.Process(web.process.pid)
     supervisor.suspend()  # Or it would start its own metrics worker again.
@@ -90,6 +90,9 @@ def test_one_job_spreads_over_workers_with_separate_folders_and_outlives_one(com
         obstacle = _hold_up_later_spans(web)
         task_id = corpus.evaluate(corpus.bleu)
         job_id = job_of(web, task_id)["id"]
+        obstacle.wait_for_worker()
+        # Added in mid-job, it finds the call for help only if the busy worker has left it queued.
+        survivor = composed.add_worker("b", "--concurrency", "1")
         wait_until(lambda: len(_blocked_processes(web)) == 2, "both workers to be in mid-span")
         for worker in (victim, survivor):
             assert _blocked_processes(web) & {process.pid for process in family(worker.process.pid)}
